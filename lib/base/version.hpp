@@ -1,0 +1,9 @@
+#pragma once
+
+#include <string_view>
+
+namespace tpud {
+
+std::string_view version();
+
+}  // namespace tpud

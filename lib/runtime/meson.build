@@ -1,0 +1,6 @@
+runtime_needs = [base_dep, dependency('libevent_core'), dependency('spdlog'), dependency('libsystemd')]
+
+runtime_dep = declare_dependency(
+  dependencies: base_dep,
+  link_with: static_library('runtime', 'event_loop.cpp', 'log.cpp', 'worker.cpp', dependencies: runtime_needs),
+)

@@ -1,0 +1,14 @@
+# One program for each library: its name, then what it needs and its sources.
+unit_tests = {
+  'base': [[base_dep], ['base_test.cpp']],
+}
+
+foreach name, parts : unit_tests
+  program = executable(
+    name + '_test',
+    parts[1],
+    dependencies: [doctest_dep, parts[0]],
+    override_options: 'optimization=0',
+  )
+  test(name, program, suite: 'unit', timeout: 120)
+endforeach
