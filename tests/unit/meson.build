@@ -1,6 +1,7 @@
 # One program for each library: its name, then what it needs and its sources.
 unit_tests = {
   'base': [[base_dep], ['base_test.cpp']],
+  'rpc': [[rpc_dep], ['framer_test.cpp']],
 }
 
 foreach name, parts : unit_tests

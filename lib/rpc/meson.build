@@ -1,0 +1,14 @@
+rpc_needs = [base_dep, dependency('nlohmann_json')]
+
+rpc_dep = declare_dependency(
+  dependencies: rpc_needs,
+  link_with: static_library(
+    'rpc',
+    'error_object.cpp',
+    'framer.cpp',
+    'json.cpp',
+    'json_writer.cpp',
+    'socket.cpp',
+    dependencies: rpc_needs,
+  ),
+)
