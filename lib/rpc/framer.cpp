@@ -180,7 +180,7 @@ std::optional<Frame> Framer::scan_wreck() {
 
 void Framer::track_wreck(char c) {
     if (c == '\n') {
-        if (!wreck_.line_is_blank) ++lines_;
+        if (!wreck_.line_is_blank) ++wreck_.lines;
         column_ = 0;
         token_ = Token::None;
         wreck_.line_is_blank = true;
@@ -196,9 +196,18 @@ void Framer::track_wreck(char c) {
     } else {
         wreck_.last = c;
         if (c == '"') token_ = Token::String;
-        std::size_t& open = c == '{' || c == '}' ? wreck_.open_objects : wreck_.open_arrays;
-        if (c == '{' || c == '[') ++open;
-        if ((c == '}' || c == ']') && open > 0) --open;
+        if (is_one_of(c, "{}[]")) track_bracket(c);
+    }
+}
+
+void Framer::track_bracket(char c) {
+    const char kind = c == '{' || c == '}' ? '{' : '[';
+    std::size_t& open = kind == '{' ? wreck_.open_objects : wreck_.open_arrays;
+    if (c == kind) {
+        if (wreck_.open_objects + wreck_.open_arrays == 0) wreck_.outermost = kind;
+        ++open;
+    } else if (open > 0 && --open == 0 && kind == wreck_.outermost) {
+        wreck_.open_objects = wreck_.open_arrays = 0;
     }
 }
 
@@ -208,7 +217,7 @@ bool Framer::ends_wreck(char first) const {
     if (wreck_.open_arrays > 0 || wreck_.last == ':') return false;
     if (wreck_.open_objects == 0) return wreck_.last != ',';
     // One line, cut short, from a client that writes a request a line.
-    return lines_ == 1 && column_ == 0 && !is_one_of(first, "\"}],:");
+    return wreck_.lines == 1 && column_ == 0 && !is_one_of(first, "\"}],:");
 }
 
 Frame Framer::complete() {
@@ -223,9 +232,12 @@ Frame Framer::wreck(Status status, std::string message) {
         const std::string_view sound = std::string_view(buffer_).substr(start_, position_ - start_);
         const std::size_t last = sound.find_last_not_of(" \t\r\n");
         wreck_.open_objects = static_cast<std::size_t>(std::ranges::count(open_, '{'));
+        wreck_.outermost = sound.front();
         wreck_.open_arrays = open_.size() - wreck_.open_objects;
         wreck_.last = token_ == Token::String || last == std::string_view::npos ? '"' : sound[last];
         wreck_.line_is_blank = sound.find('\n', last) != std::string_view::npos;
+        wreck_.lines = static_cast<std::size_t>(std::ranges::count(sound.substr(0, last), '\n'));
+        if (wreck_.line_is_blank) ++wreck_.lines;
         if (token_ == Token::Word) token_ = Token::None;
     }
     mode_ = Mode::Wreck;

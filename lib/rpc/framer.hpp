@@ -56,6 +56,7 @@ private:
     bool accept_value(char c);
     bool skip_string();
     void track_wreck(char c);
+    void track_bracket(char c);
     bool ends_wreck(char first) const;
 
     Frame complete();
@@ -82,6 +83,9 @@ private:
     struct {
         std::size_t open_objects = 0;
         std::size_t open_arrays = 0;
+        /// Those that have ended, and were not blank.
+        std::size_t lines = 0;
+        char outermost = 0;
         char last = 0;
         bool line_is_blank = false;
     } wreck_;
