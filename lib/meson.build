@@ -1,3 +1,4 @@
 subdir('base')
 subdir('runtime')
 subdir('rpc')
+subdir('tensor')
