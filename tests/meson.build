@@ -3,4 +3,17 @@ doctest_dep = declare_dependency(
   link_with: static_library('doctest_main', 'doctest_main.cpp', override_options: 'optimization=0'),
 )
 
+# Small compiled models of our own, in the folder TEST_MODELS.
+test_models = custom_target(
+  output: 'models',
+  command: [find_program('/usr/bin/python3'), '-B', files('support/models.py'), '@OUTPUT@'],
+)
+test_models_dep = declare_dependency(
+  sources: test_models,
+  compile_args: [
+    '-DTEST_MODELS="@0@"'.format(test_models.full_path()),
+    '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
+  ],
+)
+
 subdir('unit')

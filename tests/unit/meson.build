@@ -2,6 +2,8 @@
 unit_tests = {
   'base': [[base_dep], ['base_test.cpp']],
   'rpc': [[rpc_dep], ['framer_test.cpp']],
+  'tensor': [[tensor_dep], ['tensor_test.cpp']],
+  'model': [[model_dep, test_models_dep], ['model_test.cpp']],
 }
 
 foreach name, parts : unit_tests
