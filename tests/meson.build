@@ -16,4 +16,5 @@ test_models_dep = declare_dependency(
   ],
 )
 
+subdir('emulator')
 subdir('unit')

@@ -1,0 +1,45 @@
+# It is loaded into programs that know nothing of sanitizers.
+emulator_preload = shared_module(
+  'coral-emulator-preload',
+  'rigs/preload.cpp',
+  include_directories: project_root,
+  override_options: ['b_sanitize=none', 'b_coverage=false'],
+)
+
+# The emulator must share nothing with the code that it judges: no hal, no drivers, no lib/model.
+coral_emulator = executable(
+  'coral-emulator',
+  'commands.cpp',
+  'control_socket.cpp',
+  'device/bootloader.cpp',
+  'device/core.cpp',
+  'device/descriptors.cpp',
+  'device/firmware.cpp',
+  'device/program.cpp',
+  'device/registers.cpp',
+  'device/stick.cpp',
+  'device/trace_line.cpp',
+  'fields.cpp',
+  'lab.cpp',
+  'main.cpp',
+  'options.cpp',
+  'rigs/sysfs.cpp',
+  'rigs/terminal.cpp',
+  'rigs/uevent.cpp',
+  'rigs/umockdev_rig.cpp',
+  'rigs/usbfs_handle.cpp',
+  'rigs/usbfs_port.cpp',
+  'rigs/usbredir_rig.cpp',
+  'unix_socket.cpp',
+  cpp_args: '-DPRELOAD_LIBRARY="libcoral-emulator-preload.so"',
+  dependencies: [
+    runtime_dep,
+    dependency('flatbuffers'),
+    dependency('gobject-2.0', include_type: 'system'),
+    dependency('libusbredirparser-0.5'),
+    dependency('nlohmann_json'),
+    dependency('umockdev-1.0', include_type: 'system'),
+  ],
+  link_depends: emulator_preload,
+  override_options: 'optimization=1',
+)
