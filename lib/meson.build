@@ -1,4 +1,5 @@
 subdir('base')
+subdir('coral')
 subdir('runtime')
 subdir('rpc')
 subdir('tensor')
