@@ -19,6 +19,7 @@ add_project_arguments(
 # Dependencies point one way: daemon -> hal <- drivers, and all of them -> lib.
 subdir('lib')
 subdir('hal')
+subdir('drivers')
 
 if get_option('tests')
   subdir('tests')
