@@ -44,6 +44,8 @@ public:
     void close(const Deadline& deadline) override {
         executor_.reset();
         if (!claimed() || usb_->stick().bootloader) return;
+        // Another program may have taken the stick since the last probe, and its core is then not ours to stop.
+        usb_->confirm_claim();
         if (Chip chip(*usb_, deadline); !chip.is_asleep()) chip.stop();
     }
 
