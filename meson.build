@@ -16,10 +16,21 @@ add_project_arguments(
   language: 'cpp',
 )
 
+# An installation for the whole system is configured in /etc. Any other stays within its prefix.
+system_wide = get_option('prefix') == '/usr/local' and get_option('sysconfdir') == 'etc'
+config_dir = (system_wide ? '/etc' : get_option('prefix') / get_option('sysconfdir')) / 'tpud'
+
 # Dependencies point one way: daemon -> hal <- drivers, and all of them -> lib.
 subdir('lib')
 subdir('hal')
 subdir('drivers')
+subdir('daemon')
+subdir('cli')
+subdir('systemd')
+
+# Defined here so that they land in build/ itself.
+tpud = executable('tpud', 'daemon/main.cpp', dependencies: daemon_dep, install: true)
+tpuctl = executable('tpuctl', 'cli/main.cpp', dependencies: cli_dep, install: true)
 
 if get_option('tests')
   subdir('tests')

@@ -1,1 +1,2 @@
 subdir('coral')
+subdir('sim')

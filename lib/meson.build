@@ -1,6 +1,8 @@
 subdir('base')
 subdir('coral')
 subdir('runtime')
+subdir('options')
 subdir('rpc')
 subdir('tensor')
 subdir('model')
+subdir('client')

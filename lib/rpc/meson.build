@@ -7,6 +7,7 @@ rpc_dep = declare_dependency(
     'error_object.cpp',
     'framer.cpp',
     'json.cpp',
+    'json_view.cpp',
     'json_writer.cpp',
     'socket.cpp',
     dependencies: rpc_needs,

@@ -1,0 +1,25 @@
+cli_needs = [client_dep, options_dep]
+
+cli_dep = declare_dependency(
+  dependencies: cli_needs,
+  link_with: static_library(
+    'cli',
+    'device_table.cpp',
+    'lifecycle.cpp',
+    'session.cpp',
+    'terminal.cpp',
+    'verbs/call.cpp',
+    'verbs/events.cpp',
+    'verbs/forget.cpp',
+    'verbs/health.cpp',
+    'verbs/initialize.cpp',
+    'verbs/list.cpp',
+    'verbs/reset.cpp',
+    'verbs/set.cpp',
+    'verbs/shutdown.cpp',
+    'verbs/sim.cpp',
+    'verbs/status.cpp',
+    'verbs/wait.cpp',
+    dependencies: cli_needs,
+  ),
+)

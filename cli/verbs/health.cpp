@@ -1,0 +1,47 @@
+#include <algorithm>
+
+#include "cli/device_table.hpp"
+#include "cli/terminal.hpp"
+#include "cli/verbs.hpp"
+#include "hal/types.hpp"
+
+namespace tpud::cli {
+namespace {
+
+using hal::Health;
+
+struct Arguments {
+    bool strict = false;
+};
+
+ExitCode check_health(Session& session, const Arguments& arguments) {
+    const std::vector<JsonView> devices = session.daemon().call({"devices.list"}).result["devices"].items();
+    Health worst = devices.empty() ? Health::Fail : Health::Ok;
+    for (const JsonView& device : devices)
+        worst = std::max(worst, from_name<Health>(device["health"].text()).value_or(Health::Fail));
+
+    if (session.json) {
+        JsonWriter json;
+        json.object([&] {
+            json.field("health", worst).key("devices").objects(devices, [&](const JsonView& device) {
+                for (const char* key : {"name", "state", "health", "health_reasons"})
+                    json.key(key).raw(device[key].dump());
+            });
+        });
+        print_json(json.text());
+    } else {
+        print_line({{name_of(worst), tone_of(name_of(worst))}, ": " + counted(devices.size(), "device")});
+        print_concerns(devices);
+    }
+    return worst >= (arguments.strict ? Health::Warn : Health::Fail) ? ExitCode::Failed : ExitCode::Done;
+}
+
+}  // namespace
+
+void add_health(const Verbs& verbs) {
+    const auto [command, arguments] =
+        verbs.add("health", "Fail if a device's health is 'fail', or if there are none", check_health);
+    command.flag("--strict", arguments.strict, "Fail on 'warn' too");
+}
+
+}  // namespace tpud::cli

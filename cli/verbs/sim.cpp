@@ -1,0 +1,43 @@
+#include "cli/terminal.hpp"
+#include "cli/verbs.hpp"
+
+namespace tpud::cli {
+namespace {
+
+struct Arguments {
+    std::string device;
+    std::string fault;
+    std::optional<int> count;
+    std::optional<double> celsius;
+};
+
+ExitCode inject(Session& session, const Arguments& arguments) {
+    const auto params = [&](JsonWriter& json) {
+        json.field("device", arguments.device).field("fault", arguments.fault);
+        json.field("count", arguments.count).field("celsius", arguments.celsius);
+    };
+    const client::Reply reply = session.daemon().call({"sim.inject", params}, 65s);
+    if (!session.print_if_json(reply)) {
+        const std::string state = reply.result["state"].text();
+        print_line({fmt::format("Injected {}; {} is ", arguments.fault, reply.result["name"].text()),
+                    {state, tone_of(state)},
+                    "."});
+    }
+    return ExitCode::Done;
+}
+
+}  // namespace
+
+void add_sim(const Verbs& verbs) {
+    const auto [command, arguments] =
+        verbs.group("sim", "Work with simulated devices").add("inject", "Make a simulated device misbehave", inject);
+    command.option("DEVICE", "", arguments.device, "The device").required();
+    command
+        .option("FAULT", "", arguments.fault,
+                "fail_initialize, fail_shutdown, hang, wedge, unplug, replug, overheat, bad_sensor, external or clear")
+        .required();
+    command.option("--count", "N", arguments.count, "How many starts, stops or runs it spoils (1)");
+    command.option("--celsius", "DEGREES", arguments.celsius, "The temperature, for overheat (101)");
+}
+
+}  // namespace tpud::cli

@@ -1,0 +1,65 @@
+#include "daemon/daemon.hpp"
+
+#include <csignal>
+
+#include "daemon/drivers.hpp"
+#include "daemon/methods/methods.hpp"
+#include "daemon/supervisor.hpp"
+#include "lib/base/text.hpp"
+#include "lib/base/version.hpp"
+
+namespace tpud {
+namespace {
+
+/// Owns the parts and joins them up. Each depends only on those above it.
+class Daemon {
+public:
+    explicit Daemon(const Config& config) : config_(config) {
+        add_status_methods(methods_, inventory_, state_, server_);
+        add_lifecycle_methods(methods_, inventory_);
+        add_device_methods(methods_, inventory_, drivers_, loop_);
+        add_event_methods(methods_, events_, server_);
+        add_discovery_method(methods_);
+    }
+
+    void run() {
+        inventory_.start();
+        log::info("tpud {} is ready, with {}", version(),
+                  counted(inventory_.select({}).size(), config_.simulate ? "simulated device" : "device"));
+        supervisor_.ready();
+        loop_.run();
+    }
+
+private:
+    void stop() {
+        if (inventory_.parking()) return;
+        log::info("stopping");
+        Supervisor::stopping();
+        server_.stop_accepting();
+        inventory_.park([this] {
+            server_.close_all({Status::Unavailable, "the daemon is stopping"});
+            loop_.stop();
+        });
+    }
+
+    const Config& config_;
+    EventLoop loop_;
+    SignalWatch terminate_{loop_, SIGTERM, [this] { stop(); }};
+    SignalWatch interrupt_{loop_, SIGINT, [this] { stop(); }};
+    Supervisor supervisor_{loop_};
+
+    MemoryBudget memory_{config_.limits};
+    MethodTable methods_;
+    Server server_{loop_, config_, open_listeners(config_), methods_, memory_};
+
+    EventLog events_;
+    StateFile state_{loop_, config_.state_dir};
+    Inventory::Drivers drivers_ = make_drivers(config_);
+    Inventory inventory_{loop_, config_, events_, state_, drivers_};
+};
+
+}  // namespace
+
+void run_daemon(const Config& config) { Daemon(config).run(); }
+
+}  // namespace tpud

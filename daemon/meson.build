@@ -1,0 +1,36 @@
+daemon_needs = [hal_dep, options_dep, rpc_dep, dependency('libsystemd'), dependency('tomlplusplus')]
+driver_deps = [sim_dep]
+
+daemon_dep = declare_dependency(
+  dependencies: [daemon_needs, driver_deps],
+  link_with: static_library(
+    'daemon',
+    'config.cpp',
+    'daemon.cpp',
+    'drivers.cpp',
+    'event_log.cpp',
+    'inventory/device_namer.cpp',
+    'inventory/device_record.cpp',
+    'inventory/inventory.cpp',
+    'inventory/state_file.cpp',
+    'memory_budget.cpp',
+    'methods/devices.cpp',
+    'methods/discovery.cpp',
+    'methods/events.cpp',
+    'methods/lifecycle.cpp',
+    'methods/status.cpp',
+    'server/call.cpp',
+    'server/connection.cpp',
+    'server/dispatch.cpp',
+    'server/listener.cpp',
+    'server/method.cpp',
+    'server/outbox.cpp',
+    'server/params.cpp',
+    'server/peer.cpp',
+    'server/replies.cpp',
+    'server/server.cpp',
+    'supervisor.cpp',
+    cpp_args: '-DTPUD_CONFIG_FILE="@0@"'.format(config_dir / 'tpud.toml'),
+    dependencies: daemon_needs,
+  ),
+)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "daemon/inventory/inventory.hpp"
+#include "daemon/server/server.hpp"
+
+/// The rows of the method table, a file for each subject. What they are given must outlive the table's use.
+namespace tpud {
+
+void add_status_methods(MethodTable& table, const Inventory& inventory, const StateFile& state, const Server& server);
+void add_lifecycle_methods(MethodTable& table, Inventory& inventory);
+void add_device_methods(MethodTable& table, Inventory& inventory, const Inventory::Drivers& drivers, EventLoop& loop);
+void add_event_methods(MethodTable& table, EventLog& events, Server& server);
+void add_discovery_method(MethodTable& table);
+
+}  // namespace tpud

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "daemon/memory_budget.hpp"
+#include "daemon/server/outbox.hpp"
+#include "lib/rpc/framer.hpp"
+
+namespace tpud {
+
+/// One client's socket: reads messages, sends lines, and slows a client that sends faster than it reads.
+/// Bound to the loop's thread. The Server owns it while it is open, and its calls keep it alive after that.
+class Connection : public std::enable_shared_from_this<Connection> {
+public:
+    /// From this many bytes, a message is parsed or written off the loop.
+    static constexpr std::size_t large_message = 32 * KiB;
+
+    /// What all connections have in common.
+    struct Shared {
+        EventLoop& loop;
+        const MethodTable& methods;
+        const Limits& limits;
+        MemoryBudget& memory;
+        std::string admin_group;
+        std::function<void(const Peer&)> on_closed;
+        Worker bulk_worker{loop, "tpud-json"};
+        std::vector<char> read_buffer = std::vector<char>(64 * KiB);
+    };
+
+    Connection(Shared& shared, UniqueFd socket, Peer peer);
+
+    Shared& shared() const { return shared_; }
+    const Peer& peer() const { return peer_; }
+    bool open() const { return static_cast<bool>(socket_); }
+    std::size_t waiting_calls() const { return calls_.size(); }
+
+    void send(std::string line, std::vector<SharedFd> descriptors = {});
+    /// Sends a notification, unless the client is behind with its reading. Says whether it did.
+    bool notify(std::string_view method, const Call::WriteMembers& write_params);
+    /// Notifications are to come, so the connection stays even when the client has no more to ask.
+    void keep_open() { kept_open_ = true; }
+
+    /// Abandons the waiting calls, tells the client so if its socket has room, and hangs up.
+    void close(const Error& why);
+
+    /// Up to `count` of the descriptors received, oldest first.
+    std::vector<UniqueFd> take_descriptors(std::size_t count);
+    /// For a Call that outlasts its handler.
+    void hold(CallPtr call) { calls_.insert(std::move(call)); }
+    void release(const CallPtr& call);
+
+private:
+    struct Passed {
+        UniqueFd fd;
+        /// Where in the stream the bytes that it came with end.
+        std::uint64_t offset;
+    };
+
+    void take_turn(void (Connection::*first)());
+    void receive();
+    void serve_messages();
+    void serve(const rpc::Frame& frame);
+    void parse_off_loop(std::string_view text);
+    void refuse(const Error& error);
+    void drop_unclaimed_descriptors();
+    void check_hang_up();
+    void account_for_buffers();
+    void update_watches();
+    bool congested() const;
+
+    Shared& shared_;
+    Peer peer_;
+    UniqueFd socket_;
+    rpc::Framer framer_;
+    std::deque<Passed> descriptors_;
+    Outbox outbox_;
+    std::unordered_set<CallPtr> calls_;
+    Charge buffers_;
+    std::size_t buffers_charged_ = 0;
+
+    bool in_turn_ = false;
+    bool input_ended_ = false;
+    /// The framer may hold more messages.
+    bool backlog_ = false;
+    bool parsing_ = false;
+    bool kept_open_ = false;
+
+    FdWatch readable_;
+    FdWatch writable_;
+    Timer next_turn_;
+    /// While we are not reading, a hang-up shows only as an edge, and libevent wants a descriptor of its own for that.
+    UniqueFd twin_;
+    std::optional<FdWatch> hang_up_;
+};
+
+}  // namespace tpud

@@ -1,0 +1,35 @@
+#include "daemon/server/outbox.hpp"
+
+#include "lib/base/bytes.hpp"
+#include "lib/rpc/socket.hpp"
+
+namespace tpud {
+
+void Outbox::push(std::string line, std::vector<SharedFd> descriptors) {
+    line += '\n';
+    bytes_ += line.size();
+    // Short lines share a system call. Descriptors start a new one, so that they arrive no later than their line.
+    if (!parcels_.empty() && descriptors.empty() && parcels_.back().text.size() + line.size() <= 64 * KiB) {
+        parcels_.back().text += line;
+    } else {
+        parcels_.push_back({std::move(line), std::move(descriptors)});
+    }
+}
+
+void Outbox::flush(int socket) {
+    while (!parcels_.empty()) {
+        Parcel& parcel = parcels_.front();
+        std::vector<int> descriptors;
+        descriptors.reserve(parcel.descriptors.size());
+        for (const SharedFd& descriptor : parcel.descriptors) descriptors.push_back(descriptor->get());
+
+        const std::size_t sent = rpc::send_some(socket, std::string_view(parcel.text).substr(parcel.sent), descriptors);
+        if (sent > 0) parcel.descriptors.clear();
+        bytes_ -= sent;
+        parcel.sent += sent;
+        if (parcel.sent < parcel.text.size()) return;
+        parcels_.pop_front();
+    }
+}
+
+}  // namespace tpud

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "daemon/server/call.hpp"
+
+namespace tpud {
+
+/// The lines that a connection has yet to send, and the descriptors that go with them.
+class Outbox {
+public:
+    void push(std::string line, std::vector<SharedFd> descriptors);
+
+    /// Sends as much as the socket takes. Throws if the other end is gone.
+    void flush(int socket);
+
+    std::size_t bytes() const { return bytes_; }
+
+private:
+    struct Parcel {
+        std::string text;
+        std::vector<SharedFd> descriptors;
+        std::size_t sent = 0;
+    };
+
+    std::deque<Parcel> parcels_;
+    std::size_t bytes_ = 0;
+};
+
+}  // namespace tpud

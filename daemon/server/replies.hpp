@@ -1,0 +1,30 @@
+#pragma once
+
+#include "daemon/server/call.hpp"
+
+namespace tpud {
+
+/// Gathers the replies to one message, which is one request or a batch, and sends them as a line.
+class Replies {
+public:
+    Replies(std::shared_ptr<Connection> connection, std::size_t requests, bool batch);
+
+    /// Once for each request. A notification's reply is empty.
+    void add(std::string reply, std::vector<SharedFd> descriptors = {});
+
+    /// Throws `ResourceExhausted` if this much more would be past a limit.
+    void check_room(std::size_t bytes, std::size_t descriptors) const;
+
+private:
+    std::shared_ptr<Connection> connection_;
+    std::size_t awaited_;
+    bool batch_;
+    std::string line_;
+    std::vector<SharedFd> descriptors_;
+};
+
+/// `id` is JSON. With an empty one, as for a notification, there is no reply.
+std::string result_reply(std::string_view id, const Call::WriteMembers& write, std::size_t descriptors = 0);
+std::string error_reply(std::string_view id, rpc::Code code, const Error& error);
+
+}  // namespace tpud

@@ -1,0 +1,10 @@
+service_unit = configure_file(
+  input: 'tpud.service.in',
+  output: 'tpud.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+)
+
+# systemd looks under lib/, whatever the architecture's library folder is called.
+install_data(service_unit, 'tpud.socket', 'tpud-guest.socket', install_dir: 'lib/systemd/system')
+install_data('tpud.sysusers', rename: 'tpud.conf', install_dir: 'lib/sysusers.d')
+meson.add_install_script('install-config', files('tpud.toml'), config_dir)

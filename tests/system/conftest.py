@@ -1,0 +1,30 @@
+import contextlib
+import os
+
+import pytest
+from support.daemon import Daemon
+
+
+@pytest.fixture
+def make_daemon():
+    """`make_daemon(*flags, env=None)` gives a Daemon that has not been started, and cleans up after it."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *flags, **options: stack.enter_context(contextlib.closing(Daemon(*flags, **options)))
+
+
+@pytest.fixture
+def simulate(make_daemon):
+    """`simulate(count, *flags)` starts a daemon with simulated devices that take no time."""
+    return lambda count, *flags, scale=0: make_daemon("--simulate", count, "--sim-time-scale", scale, *flags).start()
+
+
+@pytest.fixture
+def daemon(simulate):
+    """A running daemon with the devices sim0 to sim3, all off."""
+    return simulate(4)
+
+
+@pytest.fixture
+def as_root():
+    if os.geteuid() != 0:
+        pytest.skip("only root can become another user")
