@@ -19,6 +19,7 @@ constexpr std::array all_verbs{
     add_wait,
     add_health,
     add_events,
+    add_inspect,
     add_call,
     add_sim,
     // clang-format on

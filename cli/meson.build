@@ -1,10 +1,17 @@
-cli_needs = [client_dep, options_dep]
+subdir('image')
+
+cli_needs = [client_dep, options_dep, image_dep, model_dep]
 
 cli_dep = declare_dependency(
   dependencies: cli_needs,
   link_with: static_library(
     'cli',
     'device_table.cpp',
+    'inference/files.cpp',
+    'inference/input_file.cpp',
+    'inference/labels.cpp',
+    'inference/pixels.cpp',
+    'inference/wording.cpp',
     'lifecycle.cpp',
     'session.cpp',
     'terminal.cpp',
@@ -13,6 +20,7 @@ cli_dep = declare_dependency(
     'verbs/forget.cpp',
     'verbs/health.cpp',
     'verbs/initialize.cpp',
+    'verbs/inspect.cpp',
     'verbs/list.cpp',
     'verbs/reset.cpp',
     'verbs/set.cpp',

@@ -54,6 +54,7 @@ void add_events(const Verbs& verbs);
 void add_forget(const Verbs& verbs);
 void add_health(const Verbs& verbs);
 void add_initialize(const Verbs& verbs);
+void add_inspect(const Verbs& verbs);
 void add_list(const Verbs& verbs);
 void add_reset(const Verbs& verbs);
 void add_set(const Verbs& verbs);

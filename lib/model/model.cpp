@@ -129,7 +129,7 @@ std::shared_ptr<const Model> Model::parse(Bytes file) {
     if (!model->hints_complete()) {
         throw Error(
             Status::Unimplemented, "the model's DMA hints are incomplete, so the order of its USB transfers is unknown",
-            "incomplete_hints", "The compiler leaves them so for some recurrent models: try one that is unrolled.");
+            "incomplete_hints", "the compiler leaves them so for some recurrent models: try one that is unrolled");
     }
     return model;
 }

@@ -110,12 +110,12 @@ TfliteFile read_tflite(ByteView file, Budget& budget) {
 
     if (found == 0) {
         throw Error(Status::InvalidArgument, "the TensorFlow Lite model is not compiled for the Edge TPU",
-                    "not_compiled", "Run edgetpu_compiler on it, and use the *_edgetpu.tflite file that it writes.");
+                    "not_compiled", "run edgetpu_compiler on it, and use the *_edgetpu.tflite file that it writes");
     }
     if (found > 1) {
         throw Error(Status::Unimplemented,
                     fmt::format("the model has {} Edge TPU operators, and can be loaded whole only with one", found),
-                    "several_segments", "Run it in a TensorFlow Lite interpreter, through `tpuctl exec`.");
+                    "several_segments", "run it in a TensorFlow Lite interpreter, through 'tpuctl exec'");
     }
     return result;
 }
