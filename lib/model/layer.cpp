@@ -1,6 +1,5 @@
 #include "lib/model/layer.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <map>
 #include <utility>
@@ -123,11 +122,14 @@ public:
         if (signature_) check_count("input", inputs.size(), signature_->inputs.size());
         for (const Table& table : inputs) add(table, "input", &InterfaceReader::add_input);
 
-        std::vector<Table> outputs = executable.tables(schema::executable::outputs);
-        const auto state = std::ranges::stable_partition(
-            outputs, [&](const Table& table) { return !state_of(table.text(schema::layer::name)); });
-        if (signature_) check_count("output", outputs.size() - state.size(), signature_->outputs.size());
+        std::vector<Table> outputs;
+        std::vector<Table> state;
+        for (const Table& table : executable.tables(schema::executable::outputs)) {
+            (state_of(table.text(schema::layer::name)) ? state : outputs).push_back(table);
+        }
+        if (signature_) check_count("output", outputs.size(), signature_->outputs.size());
         for (const Table& table : outputs) add(table, "output", &InterfaceReader::add_output);
+        for (const Table& table : state) add(table, "output", &InterfaceReader::add_output);
         return std::move(result_);
     }
 
