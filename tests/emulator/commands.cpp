@@ -33,14 +33,14 @@ void replug(const Order& order) {
         } else if (order.words.accept("speed")) {
             speed = order.words.number(2, 3) == 3 ? Speed::Super : Speed::High;
         } else {
-            start = order.words.name<Start>();
+            start = order.words.value<Start>();
         }
     }
     order.stick.plug(start, speed);
 }
 
 void fail_transfer(const Order& order) {
-    const auto fault = order.words.name<TransferFault>();
+    const auto fault = order.words.value<TransferFault>();
     order.stick.fail_transfer(fault, order.words.empty() ? 1 : order.count(1));
 }
 
@@ -56,7 +56,7 @@ void set_temperature(const Order& order) {
 }
 
 void raise_notice(const Order& order) {
-    order.stick.disturb([notice = order.words.name<Notice>()](Firmware& firmware) { firmware.raise(notice); });
+    order.stick.disturb([notice = order.words.value<Notice>()](Firmware& firmware) { firmware.raise(notice); });
 }
 
 void add_stale_event(const Order& order) {
@@ -85,8 +85,8 @@ const std::map<std::string_view, Action>& actions() {
         {"clear", [](const Order& order) { order.stick.clear_faults(); }},
         {"temperature", set_temperature},
         {"notice", raise_notice},
-        {"foreign", [](const Order& order) { order.kernel().foreign(order.words.name<ForeignAct>()); }},
-        {"node", [](const Order& order) { order.kernel().set_node_access(order.words.name<NodeAccess>()); }},
+        {"foreign", [](const Order& order) { order.kernel().foreign(order.words.value<ForeignAct>()); }},
+        {"node", [](const Order& order) { order.kernel().set_node_access(order.words.value<NodeAccess>()); }},
         {"fail_opens", [](const Order& order) { order.kernel().fail_opens(order.count()); }},
         {"enumeration_ms", [](const Order& order) { order.stick.conditions.enumeration_time = order.milliseconds(); }},
         {"run_ms", [](const Order& order) { order.stick.conditions.run_time = order.milliseconds(); }},

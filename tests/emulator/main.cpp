@@ -97,7 +97,8 @@ int run(const Options& options) {
 
 int main(int argc, char** argv) {
     try {
-        return tpud::emulator::run(tpud::emulator::parse_options(argc, argv));
+        const auto options = tpud::emulator::parse_options(argc, argv);
+        return options ? tpud::emulator::run(*options) : 0;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "coral-emulator: %s\n", error.what());
         return tpud::emulator::exit_cannot_start;

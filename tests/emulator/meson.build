@@ -33,6 +33,7 @@ coral_emulator = executable(
   'unix_socket.cpp',
   cpp_args: '-DPRELOAD_LIBRARY="libcoral-emulator-preload.so"',
   dependencies: [
+    options_dep,
     runtime_dep,
     dependency('flatbuffers'),
     dependency('gobject-2.0', include_type: 'system'),
@@ -41,5 +42,6 @@ coral_emulator = executable(
     dependency('umockdev-1.0', include_type: 'system'),
   ],
   link_depends: emulator_preload,
+  export_dynamic: true,
   override_options: 'optimization=1',
 )

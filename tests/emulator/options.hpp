@@ -20,6 +20,7 @@ struct Options {
     std::vector<std::string> command;
 };
 
-Options parse_options(int argc, char** argv);
+/// Returns nothing if it has printed the help or the version instead.
+std::optional<Options> parse_options(int argc, char** argv);
 
 }  // namespace tpud::emulator

@@ -1,17 +1,11 @@
 #pragma once
 
-#include <charconv>
+#include <algorithm>
+#include <utility>
 
-#include "lib/base/error.hpp"
-#include "lib/base/text.hpp"
+#include "lib/options/command_line.hpp"
 
 namespace tpud::emulator {
-
-template <NamedEnum E>
-E parse_name(std::string_view word) {
-    if (const auto value = from_name<E>(word)) return *value;
-    fail(Status::InvalidArgument, "{} is not one of {}", quote(word), join(enum_names<E>));
-}
 
 /// The words of a command, read from the left.
 class Words {
@@ -33,18 +27,18 @@ public:
     /// Takes the next word if it is this one.
     bool accept(std::string_view word) { return peek() == word && !next().empty(); }
 
-    template <NamedEnum E>
-    E name() {
-        return parse_name<E>(next());
+    template <typename T>
+    T value() {
+        T parsed{};
+        options::read_value(next(), parsed);
+        return parsed;
     }
 
     template <typename T>
     T number(T least, T most) {
-        const std::string_view word = next();
-        T value{};
-        const auto [end, error] = std::from_chars(word.begin(), word.end(), value);
-        if (error == std::errc() && end == word.end() && value >= least && value <= most) return value;
-        fail(Status::InvalidArgument, "{} is not a number from {} to {}", quote(word), least, most);
+        const T parsed = value<T>();
+        if (parsed >= least && parsed <= most) return parsed;
+        fail(Status::InvalidArgument, "{} is not from {} to {}", parsed, least, most);
     }
 
     void expect_end() const {

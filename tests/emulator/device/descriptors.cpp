@@ -50,6 +50,12 @@ Bytes Descriptors::configuration() const {
     return bytes;
 }
 
+Bytes Descriptors::cached() const {
+    Bytes bytes = device();
+    append(bytes, configuration());
+    return bytes;
+}
+
 std::optional<Bytes> Descriptors::find(std::uint16_t type_and_index) const {
     switch (type_and_index) {
     case 0x0100: return device();

@@ -24,6 +24,8 @@ struct Descriptors {
 
     Bytes device() const;
     Bytes configuration() const;
+    /// The two together, as Linux keeps them.
+    Bytes cached() const;
     /// The answer to GET_DESCRIPTOR with this wValue, if there is one.
     std::optional<Bytes> find(std::uint16_t type_and_index) const;
     /// As lsusb writes it: "18d1:9302".

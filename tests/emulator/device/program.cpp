@@ -73,8 +73,8 @@ private:
         const auto* list = pointer<flatbuffers::Vector<flatbuffers::Offset<T>>>(id);
         if (!list) return {};
         check(verifier_->VerifyVector(list));
-        std::vector<const T*> all;
-        for (flatbuffers::uoffset_t i = 0; i < list->size(); ++i) all.push_back(list->Get(i));
+        std::vector<const T*> all(list->size());
+        for (flatbuffers::uoffset_t i = 0; i < list->size(); ++i) all[i] = list->Get(i);
         return all;
     }
 

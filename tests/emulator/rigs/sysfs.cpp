@@ -57,13 +57,12 @@ void link_within(const fs::path& path, const fs::path& target) {
 
 std::string hex(std::uint64_t value, int digits) { return fmt::format("{:0{}x}", value, digits); }
 
-Bytes hub_descriptors(bool root, Speed speed) {
-    const bool super = speed == Speed::Super;
-    Bytes bytes{18, 1, 0, 2,    9, 0, 1, 64, 0x6b, 0x1d, 2, 0, 1, 6, 0, 0, 0,    1, 9, 2, 25, 0,
-                1,  1, 0, 0xe0, 0, 9, 4, 0,  0,    1,    9, 0, 0, 0, 7, 5, 0x81, 3, 4, 0, 12};
-    if (super) bytes[3] = bytes[6] = bytes[10] = 3;
-    if (super) bytes[7] = 9;
-    if (!root) bytes[11] = 1;
+/// Every hub has the ids of a Linux root hub.
+Bytes hub_descriptors(Speed speed) {
+    Bytes bytes = speed == Speed::Super ? Bytes{18, 1, 0, 3, 9, 0, 3, 9, 0x6b, 0x1d, 3, 0, 1, 6, 0, 0, 0, 1}
+                                        : Bytes{18, 1, 0, 2, 9, 0, 1, 64, 0x6b, 0x1d, 2, 0, 1, 6, 0, 0, 0, 1};
+    bytes.insert(bytes.end(), {9, 2, 18, 0, 1, 1, 0, 0xe0, 0});  // The configuration
+    bytes.insert(bytes.end(), {9, 4, 0, 0, 0, 9, 0, 0, 0});      // The interface
     return bytes;
 }
 
@@ -109,7 +108,7 @@ void Sysfs::add_hub(unsigned bus, const std::string& chain) {
     if (!chain.empty()) add_hub(bus, parent_chain(chain));
     const Speed speed = bus == 2 ? Speed::Super : Speed::High;
     const Address address = next_address(bus, chain);
-    Properties properties = write_device(address, speed, hub_descriptors(chain.empty(), speed));
+    Properties properties = write_device(address, speed, hub_descriptors(speed));
     publish(path_of(address), properties);
     announce("add", properties);
 }
@@ -170,10 +169,8 @@ void Sysfs::publish(const std::string& path, Properties& properties) const {
 }
 
 void Sysfs::add(const Address& address, const Descriptors& descriptors) {
-    Bytes all = descriptors.device();
-    std::ranges::copy(descriptors.configuration(), std::back_inserter(all));
     auto& [device, interface] = announced_[address.name()];
-    device = write_device(address, descriptors.speed, all);
+    device = write_device(address, descriptors.speed, descriptors.cached());
     interface = write_interface(address, descriptors);
     publish(path_of(address), device);
     publish(interface_path_of(address), interface);

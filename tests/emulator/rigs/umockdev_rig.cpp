@@ -18,6 +18,13 @@ std::string own_folder() {
     return Text(g_path_get_dirname(program.get())).get();
 }
 
+/// umockdev calls it critical when a program is killed in the middle of an ioctl, which tests do on purpose.
+void log_unless_about_a_killed_client(const char* domain, GLogLevelFlags level, const char* message, void* data) {
+    if (!g_str_has_suffix(message, "Destroying IoctlClient with open stream!")) {
+        g_log_default_handler(domain, level, message, data);
+    }
+}
+
 class UmockdevRig final : public Rig {
 public:
     explicit UmockdevRig(Lab& lab)
@@ -26,6 +33,7 @@ public:
           root_(Text(umockdev_testbed_get_root_dir(testbed_.get())).get()),
           sysfs_(root_),
           handler_(umockdev_ioctl_base_new()) {
+        g_log_set_default_handler(log_unless_about_a_killed_client, nullptr);
         g_signal_connect(handler_.get(), "client-connected", G_CALLBACK(on_open), this);
         g_signal_connect(handler_.get(), "handle-ioctl", G_CALLBACK(on_call<&UsbfsHandle::serve_ioctl>), this);
         g_signal_connect(handler_.get(), "handle-read", G_CALLBACK(on_call<&UsbfsHandle::serve_read>), this);
@@ -106,3 +114,15 @@ private:
 std::unique_ptr<Rig> make_umockdev_rig(Lab& lab) { return std::make_unique<UmockdevRig>(lab); }
 
 }  // namespace tpud::emulator
+
+/// ThreadSanitizer cannot see GLib's locks, and would take what they guard for races.
+extern "C" const char* __tsan_default_suppressions() {
+    return "called_from_lib:libglib-2.0.so\n"
+           "called_from_lib:libgobject-2.0.so\n"
+           "called_from_lib:libgio-2.0.so\n"
+           "called_from_lib:libumockdev.so\n"
+           "race:evsig_dealloc_\n";
+}
+
+/// GLib's threads never end, so ThreadSanitizer would wait a second for them at every exit.
+extern "C" const char* __tsan_default_options() { return "atexit_sleep_ms=0"; }

@@ -70,8 +70,7 @@ void UsbfsHandle::close() {
 void UsbfsHandle::serve_read() {
     const auto held = lab_.lock();
     if (!port_) return answer(client_, -ENODEV);
-    Bytes all = port_->stick().descriptors().device();
-    std::ranges::copy(port_->stick().descriptors().configuration(), std::back_inserter(all));
+    const Bytes all = port_->stick().descriptors().cached();
     const UMockdevIoctlData& buffer = *umockdev_ioctl_client_get_arg(client_);
     const ByteView rest = ByteView(all).subspan(std::min(read_offset_, all.size()));
     const std::size_t size = std::min<std::size_t>(rest.size(), buffer.data_len);

@@ -84,9 +84,7 @@ void UsbfsPort::set_holder(PortUser* user, bool stranger) {
 
 // The newest go first, so that none starts because the one before it has ended.
 void UsbfsPort::end_transfers(const PortUser& user, Outcome outcome, bool only_claimed) {
-    const auto all = submitted_;
-    for (auto entry = all.rbegin(); entry != all.rend(); ++entry) {
-        const auto& [id, submitted] = *entry;
+    for (const auto& [id, submitted] : std::vector(submitted_.rbegin(), submitted_.rend())) {
         if (submitted.user == &user && (submitted.needs_claim || !only_claimed)) stick_.cancel(id, outcome);
     }
 }

@@ -12,7 +12,7 @@ namespace {
 
 /// The guest must have seen one device leave before the next arrives.
 constexpr Duration settling_time = 300ms;
-/// The id of the read that the rig keeps posted for notices. QEMU's ids are addresses of 16-byte records.
+/// The id of the read that the rig keeps posted for notices. QEMU never uses it.
 constexpr std::uint64_t notice_read = ~0ULL;
 
 std::uint8_t status_of(Outcome outcome) {
@@ -107,7 +107,7 @@ private:
     }
 
     void detach() override {
-        plugged_ = reading_notices_ = false;
+        plugged_ = notices_wanted_ = false;
         if (!std::exchange(announced_, false)) return;
         guest_ready_ = false;
         usbredirparser_send_device_disconnect(parser_.get());
@@ -129,7 +129,8 @@ private:
         describe();
         const Descriptors descriptors = stick_->descriptors();
         usb_redir_device_connect_header device{
-            .speed = descriptors.speed == Speed::Super ? usb_redir_speed_super : usb_redir_speed_high,
+            .speed = static_cast<std::uint8_t>(descriptors.speed == Speed::Super ? usb_redir_speed_super
+                                                                                 : usb_redir_speed_high),
             .vendor_id = descriptors.vendor,
             .product_id = descriptors.product,
             .device_version_bcd = 0x0100};
@@ -180,10 +181,19 @@ private:
     void on_start_notices(std::uint64_t id, usb_redir_start_interrupt_receiving_header* request) {
         usb_redir_interrupt_receiving_status_header reply{usb_redir_success, request->endpoint};
         usbredirparser_send_interrupt_receiving_status(parser_.get(), id, &reply);
-        if (!std::exchange(reading_notices_, true)) read_notice();
+        notices_wanted_ = true;
+        read_notice();
     }
-    void on_stop_notices(std::uint64_t, usb_redir_stop_interrupt_receiving_header*) { stick_->cancel(notice_read); }
-    void read_notice() { stick_->submit({.id = notice_read, .endpoint = endpoint::notices, .room = 4}); }
+    void on_stop_notices(std::uint64_t, usb_redir_stop_interrupt_receiving_header*) {
+        notices_wanted_ = false;
+        stick_->cancel(notice_read);
+    }
+
+    // usbredir pushes interrupt data to the guest, so the rig does the reading.
+    void read_notice() {
+        if (!notices_wanted_ || stick_->descriptors().endpoints.empty() || std::exchange(notice_posted_, true)) return;
+        stick_->submit({.id = notice_read, .endpoint = endpoint::notices, .room = 4});
+    }
 
     void on_cancel(std::uint64_t id) { stick_->cancel(id); }
 
@@ -220,20 +230,29 @@ private:
                                                    setup.index,
                                                    length};
             usbredirparser_send_control_packet(parser_.get(), transfer.id, &header, data, size);
-        } else if (transfer.endpoint != endpoint::notices) {
+        } else if (transfer.endpoint == endpoint::notices) {
+            finish_notice(transfer.data, outcome);
+        } else {
             usb_redir_bulk_packet_header header{transfer.endpoint, status, length, 0,
                                                 static_cast<std::uint16_t>(transfer.data.size() >> 16)};
             usbredirparser_send_bulk_packet(parser_.get(), transfer.id, &header, data, size);
-        } else if (outcome == Outcome::Done) {
-            usb_redir_interrupt_packet_header header{transfer.endpoint, status, length};
-            usbredirparser_send_interrupt_packet(parser_.get(), 0, &header, data, size);
-            lab_.after(0s, [this] { read_notice(); });
-        } else if (std::exchange(reading_notices_, false)) {
-            // Told that the stream has stalled, QEMU starts it again for the guest's next read.
-            usb_redir_interrupt_receiving_status_header stopped{usb_redir_stall, transfer.endpoint};
-            usbredirparser_send_interrupt_receiving_status(parser_.get(), 0, &stopped);
         }
         send();
+    }
+
+    void finish_notice(Bytes& word, Outcome outcome) {
+        notice_posted_ = false;
+        if (outcome == Outcome::Done) {
+            const auto size = static_cast<std::uint16_t>(word.size());
+            usb_redir_interrupt_packet_header header{endpoint::notices, usb_redir_success, size};
+            usbredirparser_send_interrupt_packet(parser_.get(), 0, &header, word.data(), size);
+        } else if (outcome != Outcome::Cancelled && outcome != Outcome::Gone) {
+            // Told that the stream has stalled, QEMU fails one read and starts it again for the next.
+            notices_wanted_ = false;
+            usb_redir_interrupt_receiving_status_header stopped{usb_redir_stall, endpoint::notices};
+            usbredirparser_send_interrupt_receiving_status(parser_.get(), 0, &stopped);
+        }
+        lab_.after(0s, [this] { read_notice(); });
     }
 
     EventLoop& loop_;
@@ -247,7 +266,8 @@ private:
     bool guest_ready_ = false;
     bool plugged_ = false;
     bool announced_ = false;
-    bool reading_notices_ = false;
+    bool notices_wanted_ = false;
+    bool notice_posted_ = false;
     std::uint8_t configuration_ = 0;
 };
 
