@@ -35,6 +35,8 @@ void declare_devices(const options::Command& flags, Config& config) {
     flags.option("--clock", "LEVEL", config.clock, "low, medium, high or max, for devices with no saved clock (high)");
     flags.option("--host-index", "N", config.host_index, "Hosts with distinct values never share a device_id")
         .range(0, DeviceNamer::most_host_index);
+    flags.option("--firmware", "FILE", config.firmware, "The Coral firmware, or a libedgetpu that holds it");
+    flags.option("--firmware-sha256", "HEX", config.firmware_sha256, "The only firmware to accept (Google's)");
 }
 
 void declare_limits(const options::Command& flags, Limits& limits) {

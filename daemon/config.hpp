@@ -5,6 +5,7 @@
 
 #include "daemon/limits.hpp"
 #include "hal/types.hpp"
+#include "lib/coral/firmware.hpp"
 #include "lib/rpc/socket.hpp"
 #include "lib/runtime/log.hpp"
 
@@ -24,6 +25,9 @@ struct Config {
     bool auto_initialize = false;
     hal::Clock clock = hal::Clock::High;
     std::optional<int> host_index;
+
+    std::string firmware;
+    coral::FirmwareHash firmware_sha256;
 
     Limits limits;
     log::Level log_level = log::Level::Info;

@@ -1,5 +1,5 @@
 daemon_needs = [hal_dep, options_dep, rpc_dep, dependency('libsystemd'), dependency('tomlplusplus')]
-driver_deps = [sim_dep]
+driver_deps = [coral_driver_dep, sim_dep]
 
 daemon_dep = declare_dependency(
   dependencies: [daemon_needs, driver_deps],

@@ -6,5 +6,6 @@ service_unit = configure_file(
 
 # systemd looks under lib/, whatever the architecture's library folder is called.
 install_data(service_unit, 'tpud.socket', 'tpud-guest.socket', install_dir: 'lib/systemd/system')
+install_data('60-tpud.rules', install_dir: 'lib/udev/rules.d')
 install_data('tpud.sysusers', rename: 'tpud.conf', install_dir: 'lib/sysusers.d')
 meson.add_install_script('install-config', files('tpud.toml'), config_dir)

@@ -10,11 +10,7 @@ std::shared_ptr<const Bytes> FirmwareStore::find() {
     if (image_) return image_;
 
     FirmwareSearch search = find_firmware(settings_);
-    std::string why_missing = "no Coral firmware was found, and a stick needs it after every power cut";
-    for (const std::string& problem : search.problems) {
-        log::warning("firmware: {}", problem);
-        why_missing += "; " + problem;
-    }
+    for (const std::string& problem : search.problems) log::warning("firmware: {}", problem);
     if (!search.image.empty()) {
         log::debug("firmware: using {}", search.source);
         try {
@@ -26,7 +22,7 @@ std::shared_ptr<const Bytes> FirmwareStore::find() {
     }
 
     const std::scoped_lock lock(mutex_);
-    why_missing_ = std::move(why_missing);
+    why_missing_ = search.describe_failure();
     if (!search.image.empty()) image_ = std::make_shared<const Bytes>(std::move(search.image));
     return image_;
 }

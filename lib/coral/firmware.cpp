@@ -9,6 +9,7 @@
 #include "lib/base/error.hpp"
 #include "lib/base/file.hpp"
 #include "lib/base/sha256.hpp"
+#include "lib/base/text.hpp"
 #include "lib/coral/folder.hpp"
 
 namespace tpud::coral {
@@ -24,9 +25,7 @@ constexpr int most_candidates = 16;
 
 constexpr auto multi_endpoint_start = "\x02\x23\x8d\x02\x1b\x6c\xc2\x2f"sv;
 
-bool has_hash(ByteView bytes, std::string_view hex) {
-    return std::ranges::equal(to_hex(sha256(bytes)), hex, {}, {}, [](unsigned char c) { return std::tolower(c); });
-}
+bool has_hash(ByteView bytes, const FirmwareHash& hash) { return to_hex(sha256(bytes)) == hash.hex; }
 
 /// The usual mistakes in getting hold of the file.
 std::string_view guess_what(std::string_view file) {
@@ -78,19 +77,33 @@ std::vector<std::string> installed_libraries() {
 
 }  // namespace
 
-Bytes extract_firmware(ByteView file, std::string_view sha256) {
-    if (!file.empty() && has_hash(file, sha256)) return {file.begin(), file.end()};
+void read_value(std::string_view text, FirmwareHash& hash) {
+    hash.hex.clear();
+    for (const unsigned char digit : text) hash.hex += static_cast<char>(std::tolower(digit));
+    if (text.size() != 2 * sizeof(Digest) || hash.hex.find_first_not_of("0123456789abcdef") != std::string::npos) {
+        fail(Status::InvalidArgument, "{} is not a SHA-256 of 64 hexadecimal digits", quote(text));
+    }
+}
+
+Bytes extract_firmware(ByteView file, const FirmwareHash& hash) {
+    if (!file.empty() && has_hash(file, hash)) return {file.begin(), file.end()};
 
     const std::string_view text = text_of(file);
     std::size_t at = text.find(image_start);
     for (int tried = 0; tried < most_candidates && at != std::string_view::npos; ++tried) {
         const ByteView candidate = bytes_of(text.substr(at, image_size));
-        if (has_hash(candidate, sha256)) return {candidate.begin(), candidate.end()};
+        if (has_hash(candidate, hash)) return {candidate.begin(), candidate.end()};
         at = text.find(image_start, at + 1);
     }
     throw Error(Status::InvalidArgument,
-                fmt::format("the file holds no Coral firmware with SHA-256 {}: {}", sha256, guess_what(text)),
+                fmt::format("the file holds no Coral firmware with SHA-256 {}: {}", hash.hex, guess_what(text)),
                 "firmware_invalid", std::string(where_to_get_firmware));
+}
+
+std::string FirmwareSearch::describe_failure() const {
+    std::string text = "no Coral firmware was found, and a stick needs it after every power cut";
+    for (const std::string& problem : problems) text += "; " + problem;
+    return text;
 }
 
 FirmwareSearch find_firmware(const FirmwareSettings& settings) {

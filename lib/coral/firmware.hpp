@@ -21,18 +21,26 @@ inline constexpr std::string_view where_to_get_firmware =
 /// Far more than any build of libedgetpu, even with debugging symbols.
 inline constexpr std::size_t firmware_file_limit = 256 * MiB;
 
+/// The SHA-256 of the one image that is accepted.
+struct FirmwareHash {
+    /// In lower case.
+    std::string hex{stock_firmware_sha256};
+};
+
+/// For flags and the configuration file. Throws unless `text` is 64 hexadecimal digits.
+void read_value(std::string_view text, FirmwareHash& hash);
+
 struct FirmwareSettings {
     /// An image or a library to look in first. May be empty.
     std::string file;
-    /// Of the one image that is accepted, in hexadecimal.
-    std::string sha256{stock_firmware_sha256};
+    FirmwareHash sha256;
     /// Where a copy is kept. May be empty.
     std::string state_dir;
 };
 
 /// The image in a file that is either the image itself or a library that holds it. Throws if there is none, saying
 /// what the file seems to be instead.
-Bytes extract_firmware(ByteView file, std::string_view sha256);
+Bytes extract_firmware(ByteView file, const FirmwareHash& hash);
 
 struct FirmwareSearch {
     /// Empty if it was not found.
@@ -41,6 +49,9 @@ struct FirmwareSearch {
     std::string source;
     /// What is wrong with the configured file or the kept copy.
     std::vector<std::string> problems;
+
+    /// For a search that found nothing.
+    std::string describe_failure() const;
 };
 
 /// Looks in the configured file, the state folder, and then every libedgetpu that is installed.

@@ -1,8 +1,11 @@
 #include "lib/coral/folder.hpp"
 
 #include <dirent.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
 
 #include "lib/base/c_ptr.hpp"
 
@@ -16,6 +19,12 @@ std::vector<std::string> names_in(const std::string& folder) {
     }
     std::ranges::sort(names);
     return names;
+}
+
+std::string link_target(const std::string& link) {
+    std::array<char, PATH_MAX> target;
+    const ssize_t size = ::readlink(link.c_str(), target.data(), target.size());
+    return {target.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
 
 }  // namespace tpud::coral

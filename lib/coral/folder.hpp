@@ -9,4 +9,7 @@ namespace tpud::coral {
 /// ordinary in /sys and /proc.
 std::vector<std::string> names_in(const std::string& folder);
 
+/// What a symbolic link holds. Empty if there is no such link.
+std::string link_target(const std::string& link);
+
 }  // namespace tpud::coral

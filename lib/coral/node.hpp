@@ -15,6 +15,9 @@ enum class NodeAccess { Usable, Absent, Forbidden };
 /// For this process.
 NodeAccess node_access(const Stick& stick);
 
+/// For a named user, going by the node's owner, group and mode. Nothing if there is no such user.
+std::optional<NodeAccess> node_access(const Stick& stick, const char* user);
+
 struct Process {
     pid_t pid;
     /// As ps shows it. The process chose it, so it is not safe to print as it is.

@@ -38,9 +38,8 @@ unsigned read_number(const fs::path& attribute, int base = 10) {
 
 /// Where a symbolic link points. Empty if there is no such link.
 fs::path follow(const fs::path& link) {
-    std::error_code missing;
-    const fs::path target = fs::read_symlink(link, missing);
-    return missing ? fs::path() : (link.parent_path() / target).lexically_normal();
+    const std::string target = link_target(link);
+    return target.empty() ? fs::path() : (link.parent_path() / target).lexically_normal();
 }
 
 bool is_root_hub(std::string_view name) {

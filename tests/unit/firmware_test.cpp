@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
@@ -24,7 +23,7 @@ std::string image_of(char filler) {
 }
 
 std::string image() { return image_of('a'); }
-std::string pinned() { return to_hex(sha256(bytes_of(image()))); }
+FirmwareHash pinned() { return {to_hex(sha256(bytes_of(image())))}; }
 std::string library_with(const std::string& contents) { return "\177ELF code" + contents + "more code"; }
 std::string extract(const std::string& file) {
     return std::string(text_of(extract_firmware(bytes_of(file), pinned())));
@@ -58,10 +57,14 @@ TEST_CASE("firmware is taken from the image itself or from a library") {
     CHECK(extract(image()) == image());
     CHECK(extract(library_with(image())) == image());
     CHECK(extract(library_with(image_of('b') + image())) == image());
+}
 
-    std::string upper_case = pinned();
-    std::ranges::transform(upper_case, upper_case.begin(), ::toupper);
-    CHECK(extract_firmware(bytes_of(image()), upper_case).size() == image().size());
+TEST_CASE("a pinned hash is 64 hexadecimal digits, in either case") {
+    FirmwareHash hash;
+    read_value(std::string(64, 'A'), hash);
+    CHECK(hash.hex == std::string(64, 'a'));
+    CHECK_REFUSED(read_value(std::string(63, 'a'), hash), "64 hexadecimal digits");
+    CHECK_REFUSED(read_value(std::string(64, 'g'), hash), "64 hexadecimal digits");
 }
 
 TEST_CASE("a file without the firmware is refused as what it is") {
@@ -72,7 +75,7 @@ TEST_CASE("a file without the firmware is refused as what it is") {
     CHECK_REFUSED(extract("\n<!DOCTYPE html>\n<html lang=\"en\">"), "web page");
     CHECK_REFUSED(extract("!<arch>\ndebian-binary"), "unpack it first");
     CHECK_REFUSED(extract("\x02\x23\x8d\x02\x1b\x6c\xc2\x2f"), "multi-endpoint");
-    CHECK_REFUSED(extract_firmware(bytes_of(image()), stock_firmware_sha256), "3b07311b");
+    CHECK_REFUSED(extract_firmware(bytes_of(image()), FirmwareHash()), "3b07311b");
 }
 
 TEST_CASE_FIXTURE(Machine, "Google's library is found behind one that holds no firmware") {
