@@ -19,6 +19,8 @@ constexpr std::array all_verbs{
     add_wait,
     add_health,
     add_events,
+    add_doctor,
+    add_firmware,
     add_inspect,
     add_call,
     add_sim,

@@ -50,7 +50,9 @@ ExitCode show_summary(Session& session);
 
 // Each is in its own file under verbs/.
 void add_call(const Verbs& verbs);
+void add_doctor(const Verbs& verbs);
 void add_events(const Verbs& verbs);
+void add_firmware(const Verbs& verbs);
 void add_forget(const Verbs& verbs);
 void add_health(const Verbs& verbs);
 void add_initialize(const Verbs& verbs);

@@ -10,8 +10,8 @@ import tempfile
 import threading
 from pathlib import Path
 
-# Stands in for Google's firmware, and has its size.
-FIRMWARE = random.Random(1).randbytes(10_783)
+# Stands in for Google's firmware, and has its size and the first bytes by which it is found in a library.
+FIRMWARE = bytes.fromhex("021e570214fac22fc231c22322122468") + random.Random(1).randbytes(10_783 - 16)
 FIRMWARE_SHA256 = hashlib.sha256(FIRMWARE).hexdigest()
 
 

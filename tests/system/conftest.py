@@ -2,6 +2,7 @@ import contextlib
 import os
 
 import pytest
+from support.coral import Rig
 from support.daemon import Daemon
 
 
@@ -22,6 +23,13 @@ def simulate(make_daemon):
 def daemon(simulate):
     """A running daemon with the devices sim0 to sim3, all off."""
     return simulate(4)
+
+
+@pytest.fixture
+def coral():
+    """`coral(*flags, sticks=2, start="warm")` gives a Rig: emulated sticks, and a daemon that has not been started."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *flags, **options: stack.enter_context(contextlib.closing(Rig(*flags, **options)))
 
 
 @pytest.fixture
