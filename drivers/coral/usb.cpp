@@ -232,16 +232,17 @@ void Usb::confirm_claim() {
     cancel_all();
 
     // A reset by another program silently takes our claim away, and sysfs shows that there is a claim but not whose.
-    // One that outlasts our letting go is somebody else's.
+    // Letting go tells: it fails unless the claim was ours.
     const auto before = look_again(stick_);
     const int released = libusb_release_interface(handle_.get(), interface_number);
     claimed_ = false;
     const auto after = look_again(stick_);
     if (released == LIBUSB_ERROR_NO_DEVICE || !before || !after) throw unplugged(stick_);
-    if (after->claimed()) throw held(stick_);
     if (released < 0 || !before->claimed()) {
-        throw hal::fault(Cause::ForeignReset, "another program reset " + stick_.location());
+        throw hal::fault(Cause::ForeignReset, fmt::format("another program reset {}{}", stick_.location(),
+                                                          after->claimed() ? ", and now holds it" : ""));
     }
+    if (after->claimed()) throw held(stick_);
     claim();
 }
 

@@ -2,10 +2,14 @@
 
 import base64
 import contextlib
+import os
 
 from support.daemon import Daemon
 from support.emulator import FIRMWARE_SHA256, Emulator
 from support.programs import EMULATOR
+
+# Asks for the cases that take too long for every run of the suite.
+EXHAUSTIVE = os.environ.get("TPUD_EXHAUSTIVE") == "1"
 
 
 class Rig(Daemon):

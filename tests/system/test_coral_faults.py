@@ -1,0 +1,84 @@
+"""A fault of each kind at the transfers of a cold open and of a close.
+
+A sample of the transfers is tried, or with TPUD_EXHAUSTIVE=1 every one. In a build with AddressSanitizer, memory that
+leaks makes the daemon exit with a failure, which fails the test.
+"""
+
+import functools
+import os
+import random
+
+import pytest
+from support.coral import EXHAUSTIVE, Rig
+from support.daemon import wait_until
+
+# Each takes one case, so that the waits for a timeout overlap.
+STICKS = 8 if EXHAUSTIVE else 4
+# A call that names no device would pass over a stick whose return udev has yet to announce.
+NAMES = [f"tpu{number}" for number in range(STICKS)]
+KINDS = ["unplug", "stall", "timeout", "short", "error"]
+
+
+@functools.cache
+def transfers_in():
+    """Of a cold `initialize` and of a `shutdown`. The least of a few counts, since a periodic probe can add to one."""
+    counts = {"initialize": [], "shutdown": []}
+    with Rig(trace=False) as rig:
+        for _ in range(3):
+            rig.stick.replug()
+            for method, seen in counts.items():
+                before = rig.stick.status()["transfers"]
+                assert rig.call(method, devices=["tpu0"])["success"]
+                seen.append(rig.stick.status()["transfers"] - before)
+    return {method: min(seen) for method, seen in counts.items()}
+
+
+def batches(method, kind):
+    positions = range(1, transfers_in()[method] + 1)
+    if not EXHAUSTIVE:
+        positions = random.Random(method + kind).sample(positions, STICKS)
+    return [positions[i : i + STICKS] for i in range(0, len(positions), STICKS)]
+
+
+def resources(rig):
+    """The fewest descriptors and threads in a few looks, since reading sysfs or answering a call takes some briefly."""
+    folder = f"/proc/{rig.process.pid}"
+    return [min(len(os.listdir(f"{folder}/{kind}")) for _ in range(50)) for kind in ("fd", "task")]
+
+
+def strike(rig, method, kind, positions):
+    cases = list(zip(rig.emulator.sticks, positions, strict=False))
+    for stick, position in cases:
+        stick.fault(kind, position)
+    result = rig.call(method, devices=NAMES)
+    for (stick, position), device in zip(cases, result["devices"], strict=False):
+        status = stick.status()
+        assert status["faults_armed"] == 0, f"transfer {position} was never made"
+        if method == "initialize" and kind != "unplug":
+            assert device["success"], f"one bad transfer, number {position}, made {device}"
+        if not status["attached"]:
+            stick.replug()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("method", ["initialize", "shutdown"])
+def test_a_fault_at_any_transfer_leaves_nothing_behind(coral, method, kind):
+    rig = coral(sticks=STICKS, start="warm", trace=False).initialize()
+    rig.call("shutdown")
+    idle = resources(rig)
+
+    for positions in batches(method, kind):
+        if method == "initialize":
+            for stick in rig.emulator.sticks:
+                stick.replug()
+        else:
+            rig.initialize()
+        strike(rig, method, kind, positions)
+
+        rig.initialize(*NAMES)
+        assert all(stick.status()["started"] for stick in rig.emulator.sticks), positions
+        assert rig.call("shutdown")["success"], positions
+        for status in (stick.status() for stick in rig.emulator.sticks):
+            assert (status["asleep"], status["handles"], status["waiting"]) == (True, 0, 0), positions
+
+    wait_until(lambda: all(map(int.__le__, resources(rig), idle)), "descriptors and threads to be given back")
