@@ -18,3 +18,5 @@ test_models_dep = declare_dependency(
 
 subdir('emulator')
 subdir('unit')
+subdir('conformance')
+subdir('bench')

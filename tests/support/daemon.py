@@ -127,9 +127,8 @@ class Daemon:
                 connection.close()
             if self.process:
                 status = self.stop()
-                print(self.log())
-                assert status == 0, f"tpud exited with status {status}"
-                assert "unhandled on the event loop" not in self.log()
+                assert status == 0, f"tpud exited with status {status}:\n{self.log()[-4000:]}"
+                assert "unhandled on the event loop" not in self.log(), self.log()[-4000:]
         finally:
             shutil.rmtree(self.folder)
 

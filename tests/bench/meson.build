@@ -1,0 +1,2 @@
+# The helpers of tests/bench/run.
+executable('line_load', 'line_load.cpp', dependencies: rpc_dep)
