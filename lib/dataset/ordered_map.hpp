@@ -1,7 +1,5 @@
 #pragma once
 
-#include <future>
-#include <memory>
 #include <optional>
 
 #include "lib/dataset/thread_pool.hpp"
@@ -36,9 +34,7 @@ public:
 private:
     void read_ahead() {
         for (; started_ < count_ && results_.size() < 2 * pool_.size(); ++started_) {
-            auto task = std::make_shared<std::packaged_task<T()>>([this, index = started_] { return compute_(index); });
-            results_.push_back(task->get_future());
-            pool_.post([task] { (*task)(); });
+            results_.push_back(pool_.submit<T>([this, index = started_] { return compute_(index); }));
         }
     }
 

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <future>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -22,10 +23,17 @@ public:
 
     std::size_t size() const { return threads_.size(); }
 
-    /// Tasks start in order. What one throws must go somewhere else, such as into a std::packaged_task's future.
-    void post(std::function<void()> task);
+    /// Tasks start in order. The future has what the task returns or throws.
+    template <typename T>
+    std::future<T> submit(auto task) {
+        auto packaged = std::make_shared<std::packaged_task<T()>>(std::move(task));
+        std::future<T> result = packaged->get_future();
+        post([packaged] { (*packaged)(); });
+        return result;
+    }
 
 private:
+    void post(std::function<void()> task);
     void serve();
     void close();
 

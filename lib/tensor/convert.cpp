@@ -49,27 +49,32 @@ void quantize_elements(ByteView from, MutableByteView to, Quantization quantizat
 
 Tensor cast(const Tensor& tensor, DType dtype) {
     if (tensor.spec.dtype == dtype) return tensor;
-    return Tensor::make({dtype, tensor.spec.shape}, [&](MutableByteView to) {
-        element::visit(tensor.spec.dtype, [&]<typename From>(From) {
-            element::visit(dtype, [&]<typename To>(To) {
-                map_elements<From>(tensor.bytes, to, [](auto value) { return element::convert<To>(value); });
-            });
+    return Tensor::make({dtype, tensor.spec.shape}, [&](MutableByteView to) { cast_into(tensor, dtype, to); });
+}
+
+void cast_into(const Tensor& tensor, DType dtype, MutableByteView to) {
+    element::visit(tensor.spec.dtype, [&]<typename From>(From) {
+        element::visit(dtype, [&]<typename To>(To) {
+            map_elements<From>(tensor.bytes, to, [](auto value) { return element::convert<To>(value); });
         });
     });
 }
 
 Tensor quantize(const Tensor& tensor, DType dtype, Quantization quantization) {
+    return Tensor::make({dtype, tensor.spec.shape},
+                        [&](MutableByteView to) { quantize_into(tensor, dtype, quantization, to); });
+}
+
+void quantize_into(const Tensor& tensor, DType dtype, Quantization quantization, MutableByteView to) {
     if (!is_integer(dtype)) fail(Status::InvalidArgument, "cannot quantize to {}: not an integer type", name_of(dtype));
     if (!std::isfinite(quantization.scale) || quantization.scale <= 0) {
         fail(Status::InvalidArgument, "cannot quantize: scale {} is not a positive number", quantization.scale);
     }
-    return Tensor::make({dtype, tensor.spec.shape}, [&](MutableByteView to) {
-        element::visit(tensor.spec.dtype, [&]<typename From>(From) {
-            element::visit(dtype, [&]<typename To>(To) {
-                if constexpr (std::is_integral_v<To> && !std::is_same_v<To, bool>) {
-                    quantize_elements<From, To>(tensor.bytes, to, quantization);
-                }
-            });
+    element::visit(tensor.spec.dtype, [&]<typename From>(From) {
+        element::visit(dtype, [&]<typename To>(To) {
+            if constexpr (std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+                quantize_elements<From, To>(tensor.bytes, to, quantization);
+            }
         });
     });
 }

@@ -12,6 +12,10 @@ Tensor cast(const Tensor& tensor, DType dtype);
 /// Throws unless `dtype` is an integer type and the scale is positive and finite.
 Tensor quantize(const Tensor& tensor, DType dtype, Quantization quantization);
 
+/// The same two, into memory that has exactly the result's size.
+void cast_into(const Tensor& tensor, DType dtype, MutableByteView to);
+void quantize_into(const Tensor& tensor, DType dtype, Quantization quantization, MutableByteView to);
+
 /// The real numbers that a tensor stands for, as float32.
 Tensor dequantize(const Tensor& tensor, Quantization quantization);
 

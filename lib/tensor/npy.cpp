@@ -165,6 +165,14 @@ Header parse_header(ByteView start) {
     return header;
 }
 
+void check_data_size(const Header& header, std::uint64_t bytes) {
+    if (bytes != header.spec.byte_size()) {
+        fail(Status::InvalidArgument, "the .npy file {}: {} takes {}, and it has {}",
+             bytes < header.spec.byte_size() ? "is truncated" : "goes on after its array", to_string(header.spec),
+             counted(header.spec.byte_size(), "byte"), bytes);
+    }
+}
+
 void swap_bytes(DType dtype, MutableByteView elements) {
     const std::size_t width = size_of(dtype);
     for (std::size_t at = 0; at + width <= elements.size(); at += width) {
@@ -176,11 +184,7 @@ Tensor read(Bytes file) {
     const Header header = parse_header(file);
     const auto storage = std::make_shared<Bytes>(std::move(file));
     const MutableByteView data = MutableByteView(*storage).subspan(header.data_offset);
-    if (data.size() != header.spec.byte_size()) {
-        fail(Status::InvalidArgument, "the .npy file {}: {} takes {}, and it has {}",
-             data.size() < header.spec.byte_size() ? "is truncated" : "goes on after its array", to_string(header.spec),
-             counted(header.spec.byte_size(), "byte"), data.size());
-    }
+    check_data_size(header, data.size());
     if (header.big_endian) swap_bytes(header.spec.dtype, data);
     return header.fortran_order ? to_row_major(header.spec, data) : Tensor{header.spec, data, storage};
 }

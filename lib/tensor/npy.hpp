@@ -23,6 +23,9 @@ bool has_magic(ByteView file);
 /// `start` is the file's first max_header_bytes, or all of a shorter one.
 Header parse_header(ByteView start);
 
+/// Throws unless the `bytes` that follow the header are exactly its array.
+void check_data_size(const Header& header, std::uint64_t bytes);
+
 /// Reverses the bytes of each element, in place.
 void swap_bytes(DType dtype, MutableByteView elements);
 

@@ -3,6 +3,7 @@ unit_tests = {
   'base': [[base_dep], ['base_test.cpp']],
   'coral': [[coral_dep], ['firmware_test.cpp']],
   'rpc': [[rpc_dep], ['framer_test.cpp']],
+  'dataset': [[dataset_dep], ['dataset_test.cpp']],
   'tensor': [[tensor_dep], ['tensor_test.cpp']],
   'model': [[model_dep, test_models_dep], ['model_test.cpp']],
 }
