@@ -70,7 +70,10 @@ bool Device::follow_sighting() {
         return true;
     }
     if (ours && same) return false;
-    if (!same) status_.fault.reset();
+    if (!same) {
+        status_.fault.reset();
+        gone_until_ = {};
+    }
 
     const bool held = seen && seen->claimed && !stepper_.haunted();
     free_at_ = held ? Instant::max() : std::min(free_at_, now() + policy_.hold_off);

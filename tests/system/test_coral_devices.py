@@ -57,6 +57,12 @@ def test_a_stick_that_vanishes_stays_listed(coral):
     assert after["temperature_celsius"] is None
 
 
+def test_a_stick_shut_down_straight_after_a_replug_is_off_and_not_missing(coral):
+    rig = coral(start="warm").initialize()
+    rig.stick.replug("warm")
+    assert rig.initialize("tpu0").call("shutdown")["devices"][0]["state"] == "off"
+
+
 def test_the_daemon_and_a_client_may_start_before_the_stick(coral):
     rig = coral("--auto-initialize")
     rig.stick.unplug()
