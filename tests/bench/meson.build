@@ -1,2 +1,3 @@
 # The helpers of tests/bench/run.
 executable('line_load', 'line_load.cpp', dependencies: rpc_dep)
+executable('coral_cpu', 'coral_cpu.cpp', dependencies: coral_driver_dep, export_dynamic: true)

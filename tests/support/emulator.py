@@ -56,11 +56,12 @@ class Emulator:
         folder = Path(self._folder.name)
         self.firmware = folder / "firmware.bin"
         self.firmware.write_bytes(FIRMWARE)
+        self.control_socket = folder / "control"
         self._trace = folder / "trace.jsonl"
         self._lock = threading.Lock()
 
         flags = [f"--sticks={sticks}", f"--start={start}", f"--speed={speed}", f"--run-ms={run_ms}"]
-        flags += [f"--firmware={self.firmware}", f"--control={folder / 'control'}"]
+        flags += [f"--firmware={self.firmware}", f"--control={self.control_socket}"]
         flags += [f"--model={model}" for model in models]
         flags += ["--mix-inputs"] * mix_inputs + [f"--trace={self._trace}"] * trace
         # The command only waits for its input to end, so the emulator cannot outlive this process.
@@ -70,7 +71,7 @@ class Emulator:
         if not self._process.stdout.readline():
             raise EmulatorError(f"coral-emulator exited with status {self._process.wait()}")
         with socket.socket(socket.AF_UNIX) as control:
-            control.connect(str(folder / "control"))
+            control.connect(str(self.control_socket))
             self._control = control.makefile("rw")
 
         self.sticks = [Stick(self, number) for number in range(sticks)]

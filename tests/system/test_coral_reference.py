@@ -64,7 +64,9 @@ def digest(line):
 
 
 def sent(trace):
-    return [(line["role"], line["len"], digest(line)) for line in trace if line["type"] == "bulk" and line["ep"] == "0x01"]
+    return [
+        (line["role"], line["len"], digest(line)) for line in trace if line["type"] == "bulk" and line["ep"] == "0x01"
+    ]
 
 
 def input_pattern(size, inference, layer):
