@@ -49,8 +49,13 @@ void declare_limits(const options::Command& flags, Limits& limits) {
     limit("--max-batch-length", limits.batch_length, 1, 65536, "The most calls in a batch");
     limit("--max-reply-bytes", limits.reply_bytes, KiB, 1024 * MiB, "The largest reply");
     limit("--max-connections", limits.connections, 1, 65536, "The most clients at once");
+    limit("--max-model-bytes", limits.model_bytes, KiB, 2047 * MiB, "The largest model");
+    limit("--max-waiting-runs", limits.waiting_runs, 1, 65536, "The most runs that one user may have waiting");
     limit("--max-user-memory-bytes", limits.user_memory_bytes, MiB, tebibyte, "Memory held for one user");
     limit("--max-memory-bytes", limits.memory_bytes, MiB, tebibyte, "Memory held for all users");
+    flags
+        .option("--handle-expiry-seconds", "N", limits.handle_expiry_seconds, "How long to keep what nobody uses (600)")
+        .range(0.01, 1e7);
 }
 
 std::string flag_value(const toml::node& node) {

@@ -3,7 +3,9 @@
 #include <csignal>
 
 #include "daemon/drivers.hpp"
+#include "daemon/memory/tensor_exchange.hpp"
 #include "daemon/methods/methods.hpp"
+#include "daemon/scheduler/scheduler.hpp"
 #include "daemon/supervisor.hpp"
 #include "lib/base/text.hpp"
 #include "lib/base/version.hpp"
@@ -19,6 +21,8 @@ public:
         add_lifecycle_methods(methods_, inventory_);
         add_device_methods(methods_, inventory_, drivers_, loop_);
         add_event_methods(methods_, events_, server_);
+        add_model_methods(methods_, {inventory_, models_, tensors_, scheduler_});
+        add_memory_methods(methods_, shared_memory_);
         add_discovery_method(methods_);
     }
 
@@ -56,6 +60,12 @@ private:
     StateFile state_{loop_, config_.state_dir};
     Inventory::Drivers drivers_ = make_drivers(config_);
     Inventory inventory_{loop_, config_, events_, state_, drivers_};
+
+    HandleContext handle_context_{loop_, config_.limits, memory_, server_};
+    SharedMemory shared_memory_{handle_context_};
+    TensorExchange tensors_{shared_memory_, memory_};
+    ModelStore models_{handle_context_};
+    Scheduler scheduler_{loop_, config_.limits, inventory_, server_};
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-daemon_needs = [hal_dep, options_dep, rpc_dep, dependency('libsystemd'), dependency('tomlplusplus')]
+daemon_needs = [hal_dep, memory_dep, options_dep, rpc_dep, dependency('libsystemd'), dependency('tomlplusplus')]
 driver_deps = [coral_driver_dep, sim_dep]
 
 daemon_dep = declare_dependency(
@@ -9,16 +9,26 @@ daemon_dep = declare_dependency(
     'daemon.cpp',
     'drivers.cpp',
     'event_log.cpp',
+    'handles.cpp',
     'inventory/device_namer.cpp',
     'inventory/device_record.cpp',
     'inventory/inventory.cpp',
     'inventory/state_file.cpp',
+    'memory/shared_memory.cpp',
+    'memory/tensor_exchange.cpp',
     'memory_budget.cpp',
     'methods/devices.cpp',
     'methods/discovery.cpp',
     'methods/events.cpp',
     'methods/lifecycle.cpp',
+    'methods/memory.cpp',
+    'methods/models.cpp',
     'methods/status.cpp',
+    'models/model_store.cpp',
+    'scheduler/conduct.cpp',
+    'scheduler/fair_queue.cpp',
+    'scheduler/placement.cpp',
+    'scheduler/scheduler.cpp',
     'server/call.cpp',
     'server/connection.cpp',
     'server/dispatch.cpp',

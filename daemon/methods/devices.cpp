@@ -108,7 +108,8 @@ void add_device_methods(MethodTable& table, Inventory& inventory, const Inventor
             [&](const CallPtr& call) {
                 inventory.forget(inventory.select(call->params().devices("devices")));
                 inventory.save([call](const Failure& failure) {
-                    failure ? call->fail(*failure) : call->reply([](JsonWriter& json) { json.field("success", true); });
+                    if (failure) call->fail(*failure);
+                    call->reply(write_success);
                 });
             },
     });

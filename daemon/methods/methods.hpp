@@ -6,10 +6,27 @@
 /// The rows of the method table, a file for each subject. What they are given must outlive the table's use.
 namespace tpud {
 
+class ModelStore;
+class Scheduler;
+class SharedMemory;
+class TensorExchange;
+
+struct ModelParts {
+    const Inventory& inventory;
+    ModelStore& store;
+    TensorExchange& tensors;
+    Scheduler& scheduler;
+};
+
+/// The result of a method that has nothing else to say.
+inline void write_success(JsonWriter& json) { json.field("success", true); }
+
 void add_status_methods(MethodTable& table, const Inventory& inventory, const StateFile& state, const Server& server);
 void add_lifecycle_methods(MethodTable& table, Inventory& inventory);
 void add_device_methods(MethodTable& table, Inventory& inventory, const Inventory::Drivers& drivers, EventLoop& loop);
 void add_event_methods(MethodTable& table, EventLog& events, Server& server);
+void add_model_methods(MethodTable& table, const ModelParts& parts);
+void add_memory_methods(MethodTable& table, SharedMemory& shared);
 void add_discovery_method(MethodTable& table);
 
 }  // namespace tpud

@@ -26,14 +26,17 @@ void Call::start() {
     request_.descriptors.clear();
 }
 
-void Call::reply(const WriteMembers& write, std::vector<SharedFd> descriptors) {
-    if (!open()) return;
+bool Call::reply(const WriteMembers& write, std::vector<SharedFd> descriptors) {
+    if (!open()) return false;
+    bool delivered = false;
     guarded([&] {
         if (request_.id.empty()) descriptors.clear();
         std::string text = result_reply(request_.id, write, descriptors.size());
         replies_->check_room(text.size(), descriptors.size());
         finish(std::move(text), std::move(descriptors));
+        delivered = !request_.id.empty();
     });
+    return delivered;
 }
 
 void Call::reply_sized(std::size_t bytes, WriteMembers write) {

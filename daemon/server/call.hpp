@@ -45,8 +45,9 @@ public:
 
     bool open() const { return replies_ != nullptr; }
 
-    /// Answers with an object, whose members `write` supplies.
-    void reply(const WriteMembers& write = {}, std::vector<SharedFd> descriptors = {});
+    /// Answers with an object, whose members `write` supplies. False if the client will not see it: the call had
+    /// ended, is a notification, or failed instead because `write` threw or wrote too much.
+    bool reply(const WriteMembers& write = {}, std::vector<SharedFd> descriptors = {});
     /// The same, for a result of about `bytes`. A large one is written off the loop, so `write` must own what it
     /// reads. From here on the call no longer times out.
     void reply_sized(std::size_t bytes, WriteMembers write);

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int messages_per_turn = 64;
 constexpr std::size_t most_waiting_calls = 256;
-constexpr std::size_t most_unsent_bytes = 256 * KiB;
+constexpr std::size_t most_unsent_bytes = 2 * MiB;
 /// Buffers are charged to their user in steps of this size, and the first is free.
 constexpr std::size_t buffer_step = 512 * KiB;
 

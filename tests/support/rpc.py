@@ -1,5 +1,6 @@
 """A JSON-RPC client that shares nothing with the product's."""
 
+import contextlib
 import json
 import socket
 
@@ -99,3 +100,15 @@ class Connection:
 
     def __exit__(self, *_):
         self.close()
+
+
+@contextlib.contextmanager
+def refused(status, words=""):
+    """Expects the daemon to answer with an error, which goes into the list that this gives."""
+    errors = []
+    try:
+        yield errors
+    except RpcError as error:
+        assert error.status == status and words in error.message, f"{error.status}: {error.message}"
+        errors.append(error)
+    assert errors, f"expected {status}, but the call succeeded"

@@ -36,3 +36,15 @@ def coral():
 def as_root():
     if os.geteuid() != 0:
         pytest.skip("only root can become another user")
+
+
+@pytest.fixture
+def ready(simulate):
+    """`ready(count, *flags)` is `simulate`, with the devices initialized."""
+
+    def start(*flags, **options):
+        daemon = simulate(*flags, **options)
+        assert daemon.call("initialize")["success"]
+        return daemon
+
+    return start
