@@ -22,6 +22,8 @@ constexpr std::array all_verbs{
     add_doctor,
     add_firmware,
     add_inspect,
+    add_run,
+    add_bench,
     add_call,
     add_sim,
     // clang-format on

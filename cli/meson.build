@@ -1,6 +1,6 @@
 subdir('image')
 
-cli_needs = [client_dep, coral_dep, options_dep, image_dep, model_dep]
+cli_needs = [client_dep, coral_dep, options_dep, dataset_dep, image_dep, model_dep]
 
 cli_dep = declare_dependency(
   dependencies: cli_needs,
@@ -9,14 +9,21 @@ cli_dep = declare_dependency(
     'device_table.cpp',
     'doctor/diagnosis.cpp',
     'doctor/evidence.cpp',
+    'inference/batch.cpp',
     'inference/files.cpp',
     'inference/input_file.cpp',
+    'inference/job.cpp',
     'inference/labels.cpp',
+    'inference/measurement.cpp',
     'inference/pixels.cpp',
+    'inference/presenter.cpp',
+    'inference/progress.cpp',
+    'inference/target.cpp',
     'inference/wording.cpp',
     'lifecycle.cpp',
     'session.cpp',
     'terminal.cpp',
+    'verbs/bench.cpp',
     'verbs/call.cpp',
     'verbs/doctor.cpp',
     'verbs/events.cpp',
@@ -27,6 +34,7 @@ cli_dep = declare_dependency(
     'verbs/inspect.cpp',
     'verbs/list.cpp',
     'verbs/reset.cpp',
+    'verbs/run.cpp',
     'verbs/set.cpp',
     'verbs/shutdown.cpp',
     'verbs/sim.cpp',

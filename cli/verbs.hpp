@@ -49,6 +49,7 @@ private:
 ExitCode show_summary(Session& session);
 
 // Each is in its own file under verbs/.
+void add_bench(const Verbs& verbs);
 void add_call(const Verbs& verbs);
 void add_doctor(const Verbs& verbs);
 void add_events(const Verbs& verbs);
@@ -59,6 +60,7 @@ void add_initialize(const Verbs& verbs);
 void add_inspect(const Verbs& verbs);
 void add_list(const Verbs& verbs);
 void add_reset(const Verbs& verbs);
+void add_run(const Verbs& verbs);
 void add_set(const Verbs& verbs);
 void add_shutdown(const Verbs& verbs);
 void add_sim(const Verbs& verbs);

@@ -51,7 +51,7 @@ std::vector<std::int64_t> squeezed(const Shape& shape) {
 }
 
 /// Floats are real numbers, and are quantised. Integers are what the model stores.
-Tensor fit_array(Tensor array, const model::TensorInfo& input) {
+Tensor fit_array(Tensor array, const client::TensorInfo& input) {
     const DType from = array.spec.dtype;
     const DType to = input.spec.dtype;
     const bool same_shape = squeezed(array.spec.shape) == squeezed(input.spec.shape);
@@ -72,7 +72,7 @@ Tensor fit_array(Tensor array, const model::TensorInfo& input) {
     return fitted;
 }
 
-[[noreturn]] void refuse(const std::string& path, ByteView file, const model::TensorInfo& input) {
+[[noreturn]] void refuse(const std::string& path, ByteView file, const client::TensorInfo& input) {
     if (file.empty()) fail(Status::InvalidArgument, "it is empty");
     for (const auto& [format, offset, magic] : other_formats) {
         if (text_of(file).substr(std::min(offset, file.size())).starts_with(magic)) {
@@ -87,7 +87,7 @@ Tensor fit_array(Tensor array, const model::TensorInfo& input) {
 
 }  // namespace
 
-LoadedInput read_input(const std::string& path, const model::TensorInfo& input, const Normalization& normalization) {
+LoadedInput read_input(const std::string& path, const client::TensorInfo& input, const Normalization& normalization) {
     Bytes file = read_file(path, max_file_bytes);
     try {
         // First, because raw pixels can start as a JPEG file does.
@@ -102,7 +102,7 @@ LoadedInput read_input(const std::string& path, const model::TensorInfo& input, 
     }
 }
 
-Tensor initial_state(const model::TensorInfo& input) {
+Tensor initial_value(const client::TensorInfo& input) {
     const std::int32_t start =
         input.spec.dtype == DType::Int8 && input.quantization ? input.quantization->zero_point : 0;
     return Tensor::adopt(input.spec, Bytes(input.spec.byte_size(), static_cast<std::uint8_t>(start)));

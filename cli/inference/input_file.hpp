@@ -10,9 +10,9 @@ struct LoadedInput {
 };
 
 /// Makes a model's input of a raw, .npy, JPEG or PNG file, known by its contents. Thread-safe.
-LoadedInput read_input(const std::string& path, const model::TensorInfo& input, const Normalization& normalization);
+LoadedInput read_input(const std::string& path, const client::TensorInfo& input, const Normalization& normalization);
 
-/// What TensorFlow Lite starts a state tensor with.
-Tensor initial_state(const model::TensorInfo& input);
+/// What TensorFlow Lite starts a state tensor with. It serves for any input whose values do not matter.
+Tensor initial_value(const client::TensorInfo& input);
 
 }  // namespace tpud::cli

@@ -1,7 +1,10 @@
 #include "cli/inference/pixels.hpp"
 
+#include <algorithm>
+
 #include "lib/base/error.hpp"
 #include "lib/base/text.hpp"
+#include "lib/options/command_line.hpp"
 #include "lib/tensor/convert.hpp"
 #include "lib/tensor/element.hpp"
 
@@ -10,25 +13,20 @@ namespace {
 
 constexpr std::size_t levels = 256;
 
-double for_channel(const std::vector<double>& numbers, std::size_t channel, double absent) {
-    return numbers.empty() ? absent : numbers[channel % numbers.size()];
-}
-
-Tensor make_table(const model::TensorInfo& input, const Normalization& normalization, std::size_t channels) {
+Tensor make_table(const client::TensorInfo& input, const Normalization& normalization, std::size_t channels) {
     const DType dtype = input.spec.dtype;
     if (!normalization.given() && dtype != DType::Uint8 && dtype != DType::Int8) {
         fail(Status::InvalidArgument, "input {} is {}: say with --mean and --std how pixels become its values",
              quote(input.name), name_of(dtype));
     }
-    if (normalization.mean.size() > channels || normalization.deviation.size() > channels) {
+    if (normalization.mean.numbers.size() > channels || normalization.deviation.numbers.size() > channels) {
         fail(Status::InvalidArgument, "input {} is grey, so --mean and --std take one number", quote(input.name));
     }
     const double centre = !normalization.given() && dtype == DType::Int8 ? 128 : 0;
     const Tensor reals = Tensor::make({DType::Float32, {static_cast<std::int64_t>(channels), levels}}, [&](auto bytes) {
         for (std::size_t i = 0; i < channels * levels; ++i) {
-            const double centred =
-                static_cast<double>(i % levels) - for_channel(normalization.mean, i / levels, centre);
-            element::store(bytes, i, static_cast<float>(centred / for_channel(normalization.deviation, i / levels, 1)));
+            const double centred = static_cast<double>(i % levels) - normalization.mean.at(i / levels, centre);
+            element::store(bytes, i, static_cast<float>(centred / normalization.deviation.at(i / levels, 1)));
         }
     });
     return normalization.given() && input.quantization && is_integer(dtype)
@@ -57,7 +55,18 @@ void look_up(ByteView rgb, ByteView table, MutableByteView tensor, std::size_t c
 
 }  // namespace
 
-PixelMapper::PixelMapper(const model::TensorInfo& input, const Normalization& normalization) : spec_(input.spec) {
+void read_value(std::string_view text, PerChannel& value) {
+    for (std::size_t start = 0, end = 0; end < text.size(); start = end + 1) {
+        end = std::min(text.find(',', start), text.size());
+        options::read_value(text.substr(start, end - start), value.numbers);
+    }
+    const bool finite = std::ranges::all_of(value.numbers, [](double number) { return std::isfinite(number); });
+    if (!finite || (value.numbers.size() != 1 && value.numbers.size() != image::Image::channels)) {
+        fail(Status::InvalidArgument, "{} is not one number, or three with commas between them", quote(text));
+    }
+}
+
+PixelMapper::PixelMapper(const client::TensorInfo& input, const Normalization& normalization) : spec_(input.spec) {
     std::span<const std::int64_t> dims = spec_.shape.dims();
     if (dims.size() > 2 && dims[0] == 1) dims = dims.subspan(1);
     channels_ = dims.size() == 3 ? static_cast<std::size_t>(dims[2]) : 1;
@@ -77,7 +86,7 @@ Tensor PixelMapper::map(ByteView file) const {
     });
 }
 
-bool has_usual_pixel_range(const model::TensorInfo& input) {
+bool has_usual_pixel_range(const client::TensorInfo& input) {
     if (!input.quantization) return true;
     const Quantization quantization = *input.quantization;
     const std::int64_t zero_level = std::int64_t{quantization.zero_point} + (input.spec.dtype == DType::Int8 ? 128 : 0);

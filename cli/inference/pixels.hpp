@@ -1,17 +1,28 @@
 #pragma once
 
 #include "cli/image/image.hpp"
-#include "lib/model/model.hpp"
+#include "lib/client/model.hpp"
 
 namespace tpud::cli {
 
-/// The real number that a model was trained to see for a pixel's value: (value - mean) / deviation.
-/// Each list has one number, or one for each channel.
-struct Normalization {
-    std::vector<double> mean;
-    std::vector<double> deviation;
+/// One number for all channels, or one each for red, green and blue.
+struct PerChannel {
+    std::vector<double> numbers;
 
-    bool given() const { return !mean.empty() || !deviation.empty(); }
+    double at(std::size_t channel, double absent) const {
+        return numbers.empty() ? absent : numbers[channel % numbers.size()];
+    }
+};
+
+/// From a command line: "127.5" or "123.7,116.3,103.5".
+void read_value(std::string_view text, PerChannel& value);
+
+/// The real number that a model was trained to see for a pixel's value: (value - mean) / deviation.
+struct Normalization {
+    PerChannel mean;
+    PerChannel deviation;
+
+    bool given() const { return !mean.numbers.empty() || !deviation.numbers.empty(); }
 };
 
 /// Turns image files into one input of a model. Thread-safe.
@@ -21,7 +32,7 @@ struct Normalization {
 class PixelMapper {
 public:
     /// Throws if the input cannot take an image.
-    PixelMapper(const model::TensorInfo& input, const Normalization& normalization);
+    PixelMapper(const client::TensorInfo& input, const Normalization& normalization);
 
     Tensor map(ByteView file) const;
 
@@ -34,6 +45,6 @@ private:
 };
 
 /// Whether an input's real range is 0 to 1, -1 to 1 or 0 to 255, so that it needs no Normalization.
-bool has_usual_pixel_range(const model::TensorInfo& input);
+bool has_usual_pixel_range(const client::TensorInfo& input);
 
 }  // namespace tpud::cli

@@ -19,4 +19,8 @@ std::string summarize_operators(const std::vector<std::string>& names) {
     return join(words);
 }
 
+std::string milliseconds(Duration time) { return fmt::format("{:.3f} ms", 1000 * to_seconds(time)); }
+
+std::string device_label(const std::string& name, bool simulated) { return simulated ? name + " (simulated)" : name; }
+
 }  // namespace tpud::cli
