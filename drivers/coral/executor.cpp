@@ -18,6 +18,8 @@ constexpr std::size_t event_tag_byte = 12;
 constexpr std::uint8_t event_tag_mask = 0x0f;
 constexpr int tag_of_interrupt_0 = 4;
 
+Error stray_event() { return hal::fault(Cause::Transfer, "the device sent an event that was not due"); }
+
 /// Transfers borrow the model's and the caller's memory, so none may outlive a call that fails.
 void cancelling_on_failure(Usb& usb, auto work) {
     try {
@@ -159,17 +161,19 @@ void Executor::advance(const hal::Deadline& deadline) {
     }
     if (!event_.in_flight()) {
         const int tag = event_.whole_result("reading an event")[event_tag_byte] & event_tag_mask;
-        if (events_due_.empty() || events_due_.front() != tag) {
-            throw hal::fault(Cause::Transfer, fmt::format("the device sent an event (tag {}) that was not due", tag));
+        // An event can come while the script is still held up at an earlier step. It then waits for its turn.
+        if (!events_due_.empty()) {
+            if (events_due_.front() != tag) throw stray_event();
+            events_due_.pop_front();
+            event_.start_read(event_buffer_, deadline);
         }
-        events_due_.pop_front();
-        event_.start_read(event_buffer_, deadline);
     }
     outbox_.advance();
     inbox_.advance(deadline);
 }
 
 void Executor::refuse_surplus() const {
+    if (!event_.in_flight()) throw stray_event();
     if (inbox_.has_surplus()) throw hal::fault(Cause::Transfer, "the device sent more output than was due");
 }
 

@@ -26,6 +26,12 @@ void Inbox::expect(MutableByteView place) {
     missing_bytes_ += place.size();
 }
 
+bool Inbox::has_surplus() const {
+    if (posted_ == 0) return false;
+    const Transfer& read = reads_[oldest_].transfer;
+    return !read.in_flight() && read.moved() > dealt_from_oldest_;
+}
+
 void Inbox::advance(const hal::Deadline& deadline) {
     while (posted_ > 0 && !reads_[oldest_].transfer.in_flight()) {
         const Transfer& read = reads_[oldest_].transfer;

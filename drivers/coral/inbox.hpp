@@ -18,8 +18,8 @@ public:
     void expect(MutableByteView place);
     std::size_t missing_bytes() const { return missing_bytes_; }
 
-    /// Bytes have come that nothing expects.
-    bool has_surplus() const { return missing_bytes_ == 0 && posted_ > 0 && !reads_[oldest_].transfer.in_flight(); }
+    /// After advance(): whether bytes have come that nothing expects.
+    bool has_surplus() const;
 
     /// Deals out what has come, and posts more reads. Throws if one failed.
     void advance(const hal::Deadline& deadline);

@@ -1,0 +1,128 @@
+"""Models of our own on emulated sticks, whose outputs depend on every input byte."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.daemon import wait_until
+from support.emulator import output_pattern, seed_of
+from support.models import SAMPLES, Model, Tensor, fence, noise
+from support.rpc import RpcError
+from support.usb_host import RemoteHost
+
+MiB = 1 << 20
+SAMPLE = {model.name: model for model in SAMPLES}
+
+
+def fence_every_step(executable):
+    executable[7][0] = [each for hint in executable[7][0] for each in (fence(), hint)][1:]
+
+
+LAYOUTS = [
+    *(SAMPLE[name] for name in ("classifier", "stand_alone", "scratch", "tiled", "sliced", "repeated", "stateful")),
+    # No short packet ends these outputs, so a read that asks for too much never ends.
+    Model("whole_packets", outputs=[Tensor((1, 3072)), Tensor((1, 1024)), Tensor((1, 40)), Tensor((1, 2048))]),
+    # The output and the event can both be there while the driver still waits at a fence.
+    Model("fenced", edit=fence_every_step),
+]
+
+
+def as_sent(layer, data):
+    """A caller's tensor as the stick should get it."""
+    data = bytearray(data)
+    if layer.dtype in ("int8", "int16"):
+        top = slice(layer.width - 1, None, layer.width)
+        data[top] = data[top].translate(bytes(byte ^ 0x80 for byte in range(256)))
+    piece = len(data) // layer.pieces
+    return b"".join(data[i : i + piece].ljust(layer.piece_bytes, b"\0") for i in range(0, len(data), piece))
+
+
+def case(model, variant):
+    """Inputs, and the right outputs for them."""
+    layers = model.input_layers()
+    inputs = [noise(f"{variant} {i}", layer.tensor.size) for i, layer in enumerate(layers)]
+    last_first = model.output_layers()[::-1]
+    size = model.scratch_bytes + sum(layer.raw_bytes for layer in last_first)
+    stream = output_pattern(size, seed_of(*map(as_sent, layers, inputs)))[model.scratch_bytes :]
+    outputs = []
+    for layer in last_first:
+        outputs.insert(0, layer.unpack(stream))
+        stream = stream[layer.raw_bytes :]
+    return inputs, outputs
+
+
+def check_runs(rig, model, folder, variants=range(2)):
+    loaded = rig.load(model.write(folder))
+    for variant in variants:
+        inputs, outputs = case(model, variant)
+        assert rig.run(loaded, inputs) == outputs, model.name
+
+
+@pytest.mark.parametrize("speed", [2, 3])
+@pytest.mark.parametrize("habit", ["status", "early_event", "short_reads"], ids=["plain", "early_event", "short_reads"])
+def test_every_layout_gives_the_right_result(coral, tmp_path, speed, habit):
+    rig = coral(start="warm", speed=speed, mix_inputs=True, trace=False).initialize()
+    getattr(rig.stick, habit)()
+    for model in LAYOUTS:
+        check_runs(rig, model, tmp_path)
+    assert rig.devices()["tpu0"]["faults"] == 0
+
+
+def test_large_payloads_are_cut_at_one_mebibyte(coral, tmp_path):
+    rig = coral(start="warm", mix_inputs=True).initialize()
+    large = Model(
+        "large",
+        inputs=[Tensor((1, MiB + 3), "int8")],
+        outputs=[Tensor((1, 70_000))],
+        parameter_bytes=MiB + 8,
+        scratch_bytes=40_000,
+    )
+    check_runs(rig, large, tmp_path, variants=[0])
+    assert max(line["len"] for line in rig.emulator.trace() if line["type"] == "bulk") == MiB
+
+
+def test_a_run_waits_while_another_program_uses_up_the_memory_for_transfers(coral, tmp_path):
+    rig = coral(sticks=2, start="warm", mix_inputs=True).start()
+    with ThreadPoolExecutor() as background:
+        other = RemoteHost(rig.env)
+        try:
+            other.open()
+            other.claim()
+            other.post(15 * MiB + MiB // 2)
+            rig.call("initialize")
+            run = background.submit(check_runs, rig, Model("large", parameter_bytes=MiB), tmp_path)
+            wait_until(lambda: any(line.get("payload_len") == MiB for line in rig.emulator.trace()), "the upload")
+            assert not run.done()
+        finally:
+            other.kill()
+        run.result()
+    assert rig.events(reason="transfer_failed") == []
+
+
+def test_a_result_that_the_last_owner_left_unread_is_not_taken_for_ours(coral, tmp_path):
+    rig = coral(start="interrupted", mix_inputs=True).initialize()
+    check_runs(rig, SAMPLE["classifier"], tmp_path)
+    assert rig.devices()["tpu0"]["faults"] == 0
+
+
+@pytest.mark.parametrize(
+    "fault",
+    ["extra_bytes", "short_output", "stale_event", "notice fatal", *(f"fault error {n}" for n in (1, 4, 5))]
+    + ["fault stall 2", "fault short 2"],
+)
+def test_a_fault_in_a_run_never_gives_a_wrong_result(coral, tmp_path, fault):
+    rig = coral(start="warm", mix_inputs=True).initialize()
+    model = SAMPLE["tiled"]
+    loaded = rig.load(model.write(tmp_path))
+    rig.run(loaded, case(model, "first")[0])
+
+    verb, *arguments = fault.split()
+    rig.emulator.command(verb, 0, *arguments)
+    inputs, outputs = case(model, "during")
+    try:
+        assert rig.run(loaded, inputs) == outputs
+    except RpcError as error:
+        assert error.status == "UNAVAILABLE"
+
+    rig.wait_for("tpu0", state="ready", faults=1)
+    inputs, outputs = case(model, "after")
+    assert rig.run(loaded, inputs) == outputs
