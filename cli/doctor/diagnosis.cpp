@@ -118,7 +118,10 @@ private:
         const bool open_in_daemon = !state.empty() && state != "off" && state != "external" && state != "failed";
         if (patient.stick && !open_in_daemon) {
             examine_node(*patient.stick);
-            if (patient.stick->claimed()) add(held(describe_holder(*patient.stick)));
+            // A daemon that runs but cannot be asked may well be the holder.
+            const auto& failure = evidence_.daemon_failure;
+            const bool may_be_tpud = failure && failure->reason() != client::no_daemon;
+            if (patient.stick->claimed() && !may_be_tpud) add(held(describe_holder(*patient.stick)));
         }
         if (patient.stick && !patient.stick->super_speed()) {
             add({Health::Warn, "usb2",
