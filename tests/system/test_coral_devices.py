@@ -134,6 +134,16 @@ def test_a_fault_while_idle_is_counted_repaired_and_recorded(coral):
         assert event["load"] == 0
 
 
+def test_a_thermal_warning_is_acknowledged_and_a_thermal_shutdown_is_a_fault(coral):
+    rig = coral(sticks=2, start="warm").initialize()
+    rig.emulator.sticks[0].notice("thermal_warning")
+    rig.emulator.sticks[1].notice("thermal_shutdown")
+    wait_until(lambda: rig.events(device="tpu1", type="fault", reason="too_hot"))
+    wait_until(lambda: "thermal warning" in rig.log())
+    assert "top_level_int_3_status" in [line.get("name") for line in traffic_of(rig, 0)]
+    assert rig.devices()["tpu0"]["faults"] == 0
+
+
 def test_five_resets_are_flapping_even_while_ready(coral):
     rig = coral(start="warm").initialize()
     for count in range(5):
