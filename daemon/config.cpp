@@ -51,6 +51,9 @@ void declare_limits(const options::Command& flags, Limits& limits) {
     limit("--max-connections", limits.connections, 1, 65536, "The most clients at once");
     limit("--max-model-bytes", limits.model_bytes, KiB, 2047 * MiB, "The largest model");
     limit("--max-waiting-runs", limits.waiting_runs, 1, 65536, "The most runs that one user may have waiting");
+    limit("--max-iterators", limits.iterators, 1, 65536, "The most iterators that one user may have");
+    limit("--max-pool-threads", limits.pool_threads, 1, 65535, "The most threads in a dataset's pool");
+    limit("--max-user-threads", limits.user_threads, 1, 65536, "The most threads in all of one user's datasets");
     limit("--max-user-memory-bytes", limits.user_memory_bytes, MiB, tebibyte, "Memory held for one user");
     limit("--max-memory-bytes", limits.memory_bytes, MiB, tebibyte, "Memory held for all users");
     flags

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "daemon/drivers.hpp"
+#include "daemon/iterators/iterators.hpp"
 #include "daemon/memory/tensor_exchange.hpp"
 #include "daemon/methods/methods.hpp"
 #include "daemon/scheduler/scheduler.hpp"
@@ -23,6 +24,7 @@ public:
         add_event_methods(methods_, events_, server_);
         add_model_methods(methods_, {inventory_, models_, tensors_, scheduler_});
         add_memory_methods(methods_, shared_memory_);
+        add_iterator_methods(methods_, iterators_);
         add_discovery_method(methods_);
     }
 
@@ -65,6 +67,7 @@ private:
     SharedMemory shared_memory_{handle_context_};
     TensorExchange tensors_{shared_memory_, memory_};
     ModelStore models_{handle_context_};
+    Iterators iterators_{handle_context_, inventory_, tensors_};
     Scheduler scheduler_{loop_, config_.limits, inventory_, server_};
 };
 

@@ -17,9 +17,11 @@ std::string new_handle(std::string_view kind) {
     return fmt::format("{}-{:012x}-{}", kind, this_run, ++count);
 }
 
-HandleTable::HandleTable(const HandleContext& context, std::string kind, std::size_t most_per_user)
+HandleTable::HandleTable(const HandleContext& context, std::string kind, std::size_t most_per_user,
+                         std::string limit_key)
     : kind_(std::move(kind)),
       most_per_user_(most_per_user),
+      limit_key_(std::move(limit_key)),
       lifetime_(from_seconds(context.limits.handle_expiry_seconds)),
       expiry_(context.loop, [this] { expire(); }) {
     context.server.on_departure([this](const Peer& peer) { depart(peer); });
@@ -29,8 +31,8 @@ HandleTable::HandleTable(const HandleContext& context, std::string kind, std::si
 std::string HandleTable::add(const Peer& peer, std::shared_ptr<void> object) {
     Entries& entries = users_[peer.user];
     if (entries.size() >= most_per_user_ && !drop_oldest_idle(peer.user)) {
-        fail(Status::ResourceExhausted, "this user is using the limit of {}: release some",
-             counted(most_per_user_, kind_ + " handle"));
+        fail(Status::ResourceExhausted, "this user is using the limit of {}{}: release some",
+             counted(most_per_user_, kind_ + " handle"), limit_key_.empty() ? "" : " (" + limit_key_ + ")");
     }
     return entries.emplace(new_handle(kind_), Entry{std::move(object), {peer.id}, now()}).first->first;
 }

@@ -24,8 +24,8 @@ struct HandleContext {
 /// The part of Handles that does not depend on the type.
 class HandleTable {
 public:
-    /// `kind` names the objects in handles and messages.
-    HandleTable(const HandleContext& context, std::string kind, std::size_t most_per_user);
+    /// `kind` names the objects in handles and messages. `limit_key` is the setting behind the limit, if it has one.
+    HandleTable(const HandleContext& context, std::string kind, std::size_t most_per_user, std::string limit_key = {});
 
     /// Says whether there was one.
     bool erase(UserId user, std::string_view handle);
@@ -52,6 +52,7 @@ private:
 
     std::string kind_;
     std::size_t most_per_user_;
+    std::string limit_key_;
     Duration lifetime_;
     std::map<UserId, Entries> users_;
     Timer expiry_;

@@ -1,4 +1,4 @@
-daemon_needs = [hal_dep, memory_dep, options_dep, rpc_dep, dependency('libsystemd'), dependency('tomlplusplus')]
+daemon_needs = [dataset_dep, hal_dep, memory_dep, options_dep, rpc_dep, dependency('libsystemd'), dependency('tomlplusplus')]
 driver_deps = [coral_driver_dep, sim_dep]
 
 daemon_dep = declare_dependency(
@@ -14,12 +14,18 @@ daemon_dep = declare_dependency(
     'inventory/device_record.cpp',
     'inventory/inventory.cpp',
     'inventory/state_file.cpp',
+    'iterators/incarnation.cpp',
+    'iterators/iterators.cpp',
+    'iterators/producer.cpp',
+    'iterators/shard_buffer.cpp',
+    'iterators/signature.cpp',
     'memory/shared_memory.cpp',
     'memory/tensor_exchange.cpp',
     'memory_budget.cpp',
     'methods/devices.cpp',
     'methods/discovery.cpp',
     'methods/events.cpp',
+    'methods/iterators.cpp',
     'methods/lifecycle.cpp',
     'methods/memory.cpp',
     'methods/models.cpp',

@@ -53,6 +53,12 @@ public:
     void on_progress(std::function<void(KnownDevice&)> listener) { on_progress_.push_back(std::move(listener)); }
     /// Told of each change of state, from inside the device: it must not call the device back.
     void on_state(std::function<void(KnownDevice&)> listener) { on_state_.push_back(std::move(listener)); }
+    /// Told of each device that a `shutdown` call names, whatever its state, before it stops. A change of state
+    /// would miss one that is already off or missing.
+    void on_shutdown(std::function<void(KnownDevice&)> listener) { on_shutdown_.push_back(std::move(listener)); }
+    void announce_shutdown(KnownDevice& known) const {
+        for (const auto& listener : on_shutdown_) listener(known);
+    }
 
 private:
     void tick();
@@ -73,6 +79,7 @@ private:
     std::vector<DeviceRecord> dormant_;
     std::vector<std::function<void(KnownDevice&)>> on_progress_;
     std::vector<std::function<void(KnownDevice&)>> on_state_;
+    std::vector<std::function<void(KnownDevice&)>> on_shutdown_;
     bool parking_ = false;
     Timer telemetry_;
 };

@@ -81,7 +81,8 @@ void initialize(KnownDevice& known, const Params& /*params*/, hal::Device::Done 
     known.device->initialize(std::move(done));
 }
 
-void shut_down(KnownDevice& known, const Params& params, hal::Device::Done done) {
+void shut_down(const Inventory& inventory, KnownDevice& known, const Params& params, hal::Device::Done done) {
+    inventory.announce_shutdown(known);
     known.record.adopted = false;
     known.device->shutdown(params.flag("force"), std::move(done));
 }
@@ -105,7 +106,8 @@ void add_lifecycle_methods(MethodTable& table, Inventory& inventory) {
     add("initialize", "Adopts devices and starts them. `success` is true once every one is `ready`.", {some_devices},
         on_each_device(inventory, "initialize", false, initialize));
     add("shutdown", "Stops devices and gives them up. `success` is true once tpud uses none of them.",
-        {some_devices, force}, on_each_device(inventory, "shut down", true, shut_down));
+        {some_devices, force},
+        on_each_device(inventory, "shut down", true, std::bind_front(shut_down, std::cref(inventory))));
     add("reset", "Restarts adopted devices. Queued work waits, and handles stay valid.",
         {{"devices", Type::DeviceList, Need::Required, "The devices"}, force},
         on_each_device(inventory, "reset", false, reset));

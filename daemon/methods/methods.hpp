@@ -6,6 +6,7 @@
 /// The rows of the method table, a file for each subject. What they are given must outlive the table's use.
 namespace tpud {
 
+class Iterators;
 class ModelStore;
 class Scheduler;
 class SharedMemory;
@@ -27,6 +28,7 @@ void add_device_methods(MethodTable& table, Inventory& inventory, const Inventor
 void add_event_methods(MethodTable& table, EventLog& events, Server& server);
 void add_model_methods(MethodTable& table, const ModelParts& parts);
 void add_memory_methods(MethodTable& table, SharedMemory& shared);
+void add_iterator_methods(MethodTable& table, Iterators& iterators);
 void add_discovery_method(MethodTable& table);
 
 }  // namespace tpud

@@ -33,7 +33,7 @@ bool Call::reply(const WriteMembers& write, std::vector<SharedFd> descriptors) {
         if (request_.id.empty()) descriptors.clear();
         std::string text = result_reply(request_.id, write, descriptors.size());
         replies_->check_room(text.size(), descriptors.size());
-        finish(std::move(text), std::move(descriptors));
+        finish(Outcome::Result, std::move(text), std::move(descriptors));
         delivered = !request_.id.empty();
     });
     return delivered;
@@ -55,13 +55,14 @@ void Call::reply_sized(std::size_t bytes, WriteMembers write) {
             [text, id = request_.id, write = std::move(write)] { *text = result_reply(id, write); },
             [this, text, charge] {
                 replies_->check_room(text->size(), 0);
-                finish(std::move(*text));
+                finish(Outcome::Result, std::move(*text));
             });
     });
 }
 
 void Call::fail(const Error& error) {
-    if (open()) finish(error_reply(request_.id, rpc::code_for(error), error.within(request_.method.name)));
+    if (open())
+        finish(Outcome::Error, error_reply(request_.id, rpc::code_for(error), error.within(request_.method.name)));
 }
 
 void Call::digest(Task work, Task then) {
@@ -100,13 +101,14 @@ void Call::time_out(Duration allowed) {
     abandon({Status::DeadlineExceeded, fmt::format("no answer within {} s{}", to_seconds(allowed), detail)});
 }
 
-void Call::finish(std::string reply, std::vector<SharedFd> descriptors) {
+void Call::finish(Outcome outcome, std::string reply, std::vector<SharedFd> descriptors) {
     const CallPtr self = shared_from_this();
     timeout_.reset();
     // These often hold the call, and would keep it alive for ever.
     const auto hooks = std::pair(std::exchange(on_abandoned_, nullptr), std::exchange(explain_, nullptr));
     std::exchange(replies_, nullptr)->add(std::move(reply), std::move(descriptors));
     connection_->release(self);
+    if (on_finished_) std::exchange(on_finished_, nullptr)(outcome == Outcome::Result && !request_.id.empty());
 }
 
 }  // namespace tpud

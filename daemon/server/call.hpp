@@ -62,20 +62,25 @@ public:
 
     /// For dropping queued work. It is told why, and is not called after reply() or fail().
     void on_abandoned(std::function<void(const Error&)> action) { on_abandoned_ = std::move(action); }
+    /// Told however the call ends, even after reply_sized(). `delivered` means that a result is on its way.
+    void on_finished(std::function<void(bool delivered)> action) { on_finished_ = std::move(action); }
     /// Adds to a timeout's message, to say what the call was waiting for.
     void on_timeout_explain(std::function<std::string()> explain) { explain_ = std::move(explain); }
     void abandon(const Error& why);
 
 private:
+    enum class Outcome { Result, Error };
+
     void guarded(const Task& action);
     void time_out(Duration allowed);
-    void finish(std::string reply, std::vector<SharedFd> descriptors = {});
+    void finish(Outcome outcome, std::string reply, std::vector<SharedFd> descriptors = {});
 
     std::shared_ptr<Connection> connection_;
     std::shared_ptr<Replies> replies_;
     Request request_;
     std::optional<Timer> timeout_;
     std::function<void(const Error&)> on_abandoned_;
+    std::function<void(bool)> on_finished_;
     std::function<std::string()> explain_;
 };
 

@@ -1,6 +1,7 @@
 #include "lib/tensor/convert.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "lib/dataset/stage.hpp"

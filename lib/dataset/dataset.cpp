@@ -3,7 +3,6 @@
 namespace tpud::dataset {
 namespace {
 
-constexpr std::size_t most_components = 64;
 /// Small enough that no sum over components, picks and stages overflows.
 constexpr std::size_t most_component_bytes = 4096 * MiB;
 

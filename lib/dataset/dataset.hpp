@@ -14,6 +14,8 @@
 /// disturbing the order, and a source writes straight into the memory where the element is wanted.
 namespace tpud::dataset {
 
+inline constexpr std::size_t most_components = 64;
+
 /// What is known of a dataset before any of it is read.
 struct Layout {
     /// Of a whole element.

@@ -8,6 +8,7 @@
 #include "lib/base/text.hpp"
 #include "lib/dataset/sources.hpp"
 #include "lib/dataset/stages.hpp"
+#include "lib/dataset/thread_pool.hpp"
 #include "lib/tensor/json_decode.hpp"
 
 namespace tpud::dataset {
@@ -16,11 +17,9 @@ namespace {
 /// Reading recurses through the stages.
 constexpr std::size_t most_stages = 64;
 
-/// One stage's object, and what it is built on. A key that is null counts as absent.
-struct Arguments {
+/// Reads one stage's object. A key that is null counts as absent.
+struct Keys {
     const Json& object;
-    const DatasetPtr& input;
-    const Resources& resources;
 
     const Json* find(std::string_view key) const {
         const auto member = object.find(key);
@@ -61,27 +60,29 @@ struct Arguments {
     }
 
     DType dtype() const { return decode_dtype(required("dtype")); }
+
+    std::size_t threads() const { return ThreadPool::size_for(integer<std::uint16_t>("num_threads")); }
+};
+
+/// A stage's keys, and what it is built on.
+struct Arguments : Keys {
+    const DatasetPtr& input;
+    Inputs& given;
 };
 
 DatasetPtr make_range(const Arguments& args) {
     return range(args.optional("start").value_or(0), args.integer("stop"), args.optional("step").value_or(1));
 }
 
-DatasetPtr make_tensor_slices(const Arguments& args) {
-    const Json& given = args.required("tensors");
-    if (!given.is_array()) fail(Status::InvalidArgument, "'tensors' must be a list");
-    std::vector<Tensor> tensors;
-    for (const Json& tensor : given) tensors.push_back(args.resources.tensor(tensor));
-    return tensor_slices(std::move(tensors));
-}
+DatasetPtr make_tensor_slices(const Arguments& args) { return tensor_slices(std::move(args.given.tensors)); }
 
 DatasetPtr make_records(const Arguments& args) {
-    return records(args.resources.file(), {args.dtype(), decode_shape(args.required("shape"))},
+    return records(std::move(args.given.file), {args.dtype(), decode_shape(args.required("shape"))},
                    {.header = args.optional<std::uint64_t>("header_bytes").value_or(0),
                     .footer = args.optional<std::uint64_t>("footer_bytes").value_or(0)});
 }
 
-DatasetPtr make_npy(const Arguments& args) { return npy_rows(args.resources.file()); }
+DatasetPtr make_npy(const Arguments& args) { return npy_rows(std::move(args.given.file)); }
 
 DatasetPtr make_batch(const Arguments& args) {
     return batch(args.input, args.integer<std::int64_t>("batch_size", 1), args.flag("drop_remainder", false));
@@ -116,10 +117,19 @@ DatasetPtr make_quantize(const Arguments& args) {
                     args.optional<std::size_t>("component"));
 }
 
-DatasetPtr make_pool(const Arguments& args) {
-    const std::size_t threads = ThreadPool::size_for(args.integer<std::size_t>("num_threads"));
-    return private_thread_pool(args.input, args.resources.pool(threads));
+DatasetPtr make_pool(const Arguments& args) { return private_thread_pool(args.input, args.threads()); }
+
+void need_tensors(const Keys& keys, Needs& needs) {
+    const Json& tensors = keys.required("tensors");
+    if (!tensors.is_array() || tensors.size() > most_components) {
+        fail(Status::InvalidArgument, "'tensors' must be a list of at most {}", most_components);
+    }
+    for (const Json& tensor : tensors) needs.tensors.push_back(&tensor);
 }
+
+void need_file(const Keys& /*keys*/, Needs& needs) { needs.file = true; }
+
+void need_pool(const Keys& keys, Needs& needs) { needs.pools.push_back(keys.threads()); }
 
 struct Op {
     enum class Role { Source, Stage };
@@ -128,15 +138,16 @@ struct Op {
     Role role;
     DatasetPtr (*make)(const Arguments&);
     std::vector<std::string_view> keys;
+    void (*need)(const Keys&, Needs&) = nullptr;
 };
 
 const Op& find_op(const Json& stage) {
     using enum Op::Role;
     static const std::vector<Op> ops = {
         {"range", Source, make_range, {"start", "stop", "step"}},
-        {"tensor_slices", Source, make_tensor_slices, {"tensors"}},
-        {"records", Source, make_records, {"dtype", "shape", "header_bytes", "footer_bytes"}},
-        {"npy", Source, make_npy, {}},
+        {"tensor_slices", Source, make_tensor_slices, {"tensors"}, need_tensors},
+        {"records", Source, make_records, {"dtype", "shape", "header_bytes", "footer_bytes"}, need_file},
+        {"npy", Source, make_npy, {}, need_file},
         {"batch", Stage, make_batch, {"batch_size", "drop_remainder"}},
         {"repeat", Stage, make_repeat, {"count"}},
         {"take", Stage, make_take, {"count"}},
@@ -144,7 +155,7 @@ const Op& find_op(const Json& stage) {
         {"shuffle", Stage, make_shuffle, {"seed", "buffer_size", "reshuffle_each_iteration"}},
         {"cast", Stage, make_cast, {"dtype", "component"}},
         {"quantize", Stage, make_quantize, {"dtype", "scale", "zero_point", "component"}},
-        {"private_thread_pool", Stage, make_pool, {"num_threads"}},
+        {"private_thread_pool", Stage, make_pool, {"num_threads"}, need_pool},
     };
     const auto op = stage.find("op");
     if (op == stage.end() || !op->is_string()) fail(Status::InvalidArgument, "a stage must be an object with an 'op'");
@@ -168,24 +179,37 @@ void check_use(const Op& op, const Json& stage, bool first) {
     }
 }
 
-}  // namespace
-
-DatasetPtr from_description(const Json& stages, const Resources& resources) {
+/// Calls `visit(op, keys)` for each stage, and says which one an error is about.
+void for_each_stage(const Json& stages, const auto& visit) {
     if (!stages.is_array() || stages.empty() || stages.size() > most_stages) {
         fail(Status::InvalidArgument, "a dataset must be a list of 1 to {} stages", most_stages);
     }
-    DatasetPtr dataset;
     for (std::size_t i = 0; i < stages.size(); ++i) {
         std::string place = fmt::format("dataset[{}]", i);
         try {
             const Op& op = find_op(stages[i]);
             place += fmt::format(" ({})", op.name);
             check_use(op, stages[i], i == 0);
-            dataset = op.make({stages[i], dataset, resources});
+            visit(op, Keys{stages[i]});
         } catch (const Error& error) {
             throw error.within(place);
         }
     }
+}
+
+}  // namespace
+
+Needs needs_of(const Json& stages) {
+    Needs needs;
+    for_each_stage(stages, [&](const Op& op, const Keys& keys) {
+        if (op.need != nullptr) op.need(keys, needs);
+    });
+    return needs;
+}
+
+DatasetPtr from_description(const Json& stages, Inputs inputs) {
+    DatasetPtr dataset;
+    for_each_stage(stages, [&](const Op& op, const Keys& keys) { dataset = op.make({keys, dataset, inputs}); });
     return dataset;
 }
 

@@ -2,23 +2,29 @@
 
 #include "lib/base/unique_fd.hpp"
 #include "lib/dataset/dataset.hpp"
-#include "lib/dataset/thread_pool.hpp"
 #include "lib/rpc/json.hpp"
 
 namespace tpud::dataset {
 
-/// What a description refers to and cannot hold. Each may throw.
-struct Resources {
-    /// One of the `tensors` of a tensor_slices.
-    std::function<Tensor(const Json&)> tensor;
-    /// The file of a records or npy source.
-    std::function<UniqueFd()> file;
-    /// `threads` is at least 1, and may be absurd.
-    std::function<std::shared_ptr<ThreadPool>(std::size_t threads)> pool;
+/// What a description calls for, so that its caller can fetch it or refuse it before anything is built.
+struct Needs {
+    /// The `tensors` of a tensor_slices, still encoded. They point into the description.
+    std::vector<const Json*> tensors;
+    bool file = false;
+    /// The number of threads in each pool.
+    std::vector<std::size_t> pools;
 };
 
-/// Builds a dataset from a list of stages, source first: [{"op": "range", "stop": 6}, {"op": "skip", "count": 2}].
-/// An error names the stage. It may wait for a disk.
-DatasetPtr from_description(const Json& stages, const Resources& resources);
+struct Inputs {
+    std::vector<Tensor> tensors;
+    UniqueFd file;
+};
+
+/// A description is a list of stages, source first: [{"op": "range", "stop": 6}, {"op": "skip", "count": 2}].
+/// Errors name the stage. This one is quick.
+Needs needs_of(const Json& stages);
+
+/// This one starts threads, and may wait for a disk.
+DatasetPtr from_description(const Json& stages, Inputs inputs);
 
 }  // namespace tpud::dataset

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "lib/dataset/dataset.hpp"
-#include "lib/dataset/thread_pool.hpp"
 
 namespace tpud::dataset {
 
@@ -30,7 +29,8 @@ DatasetPtr cast(const DatasetPtr& input, DType dtype, std::optional<std::size_t>
 DatasetPtr quantize(const DatasetPtr& input, DType dtype, Quantization quantization,
                     std::optional<std::size_t> component = {});
 
-/// The pool's threads compute `input`, in parallel. Of two pools, the one nearer the work does it.
-DatasetPtr private_thread_pool(const DatasetPtr& input, std::shared_ptr<ThreadPool> pool);
+/// Starts threads of its own, 0 meaning one for each core, which compute `input` in parallel. Of two pools, the one
+/// nearer the work does it.
+DatasetPtr private_thread_pool(const DatasetPtr& input, std::size_t threads);
 
 }  // namespace tpud::dataset

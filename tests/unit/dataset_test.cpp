@@ -63,10 +63,6 @@ UniqueFd file_of(const Bytes& bytes) {
     return file;
 }
 
-DatasetPtr on_pool(const DatasetPtr& input, std::size_t threads) {
-    return private_thread_pool(input, std::make_shared<ThreadPool>(threads));
-}
-
 /// Zeros, with a call for each read.
 class Probe final : public Dataset {
 public:
@@ -125,7 +121,7 @@ TEST_CASE("random pipelines give what the same steps give on a list") {
                 list.clear();
                 for (std::size_t i = 0; i < n * before.size(); ++i) list.push_back(before[i % before.size()]);
                 break;
-            case 3: data = on_pool(data, n + 1); break;
+            case 3: data = private_thread_pool(data, n + 1); break;
             case 4: data = cast(data, n % 2 == 0 ? DType::Float32 : DType::Int16); break;
             default:
                 if (data->layout().ragged) break;
@@ -164,7 +160,7 @@ TEST_CASE("a stop ends a read in the middle of one element") {
     std::stop_source stop;
     int reads = 0;
     const auto data = batch(std::make_shared<Probe>(1'000'000, [&] { ++reads, stop.request_stop(); }), 1'000'000);
-    CHECK_REFUSED(elements(on_pool(data, 2), 1, stop.get_token()), "cancelled");
+    CHECK_REFUSED(elements(private_thread_pool(data, 2), 1, stop.get_token()), "cancelled");
     CHECK(reads == 1);
 }
 
@@ -173,7 +169,7 @@ TEST_CASE("shuffle permutes, by seed, window and pass") {
     const Numbers first = flat(shuffle(hundred, {.seed = 1}));
     CHECK(std::ranges::is_permutation(first, flat(hundred)));
     CHECK(first != flat(hundred));
-    CHECK(first == flat(on_pool(shuffle(hundred, {.seed = 1}), 3)));
+    CHECK(first == flat(private_thread_pool(shuffle(hundred, {.seed = 1}), 3)));
     CHECK(first != flat(shuffle(hundred, {.seed = 2})));
 
     const Numbers windowed = flat(shuffle(hundred, {.window = 30}));
@@ -228,7 +224,7 @@ TEST_CASE("records stream from a file, whatever their size") {
 
 TEST_CASE("a bad or lost record fails in its turn, and fails its batch") {
     const DatasetPtr flags = records(file_of({1, 0, 7, 1, 0}), {DType::Bool, {}});
-    CHECK(flat(on_pool(cast(flags, DType::Int32), 2)) == Numbers{1, 0, failed, 1, 0});
+    CHECK(flat(private_thread_pool(cast(flags, DType::Int32), 2)) == Numbers{1, 0, failed, 1, 0});
     CHECK(elements(batch(flags, 2)) == std::vector<Numbers>{{1, 0}, {failed}, {0}});
 
     UniqueFd file = file_of({1, 2, 3, 4, 5, 6, 7, 8});
@@ -262,11 +258,11 @@ TEST_CASE("all of a pool's threads work at once, and no others do") {
     SUBCASE("even under later stages") {
         std::latch all_working(6);
         const auto probe = std::make_shared<Probe>(12, [&] { note_thread(), all_working.arrive_and_wait(); });
-        flat(batch(shuffle(on_pool(probe, 6), {}), 4));
+        flat(batch(shuffle(private_thread_pool(probe, 6), {}), 4));
         CHECK(threads.size() == 6);
     }
     SUBCASE("the inner of two pools does the work") {
-        flat(on_pool(on_pool(std::make_shared<Probe>(12, note_thread), 1), 6));
+        flat(private_thread_pool(private_thread_pool(std::make_shared<Probe>(12, note_thread), 1), 6));
         CHECK(threads.size() == 1);
     }
     CHECK(!threads.contains(std::this_thread::get_id()));

@@ -1,0 +1,142 @@
+#include "daemon/iterators/iterators.hpp"
+
+#include <algorithm>
+
+#include "lib/base/text.hpp"
+
+namespace tpud {
+namespace {
+
+void end_incarnation(const Iterator& iterator, std::string why) {
+    if (iterator.incarnation) iterator.incarnation->end({Status::Cancelled, std::move(why)});
+}
+
+}  // namespace
+
+Iterator::~Iterator() { end_incarnation(*this, "the iterator was deleted"); }
+
+Incarnation& Iterator::incarnation_called(std::int64_t id) const {
+    constexpr const char* hint = "call iterator.init, and use the incarnation_id that it returns";
+    if (!incarnation)
+        throw Error(Status::FailedPrecondition, "the iterator has no dataset yet", "no_incarnation", hint);
+    if (id != incarnation_id) {
+        throw Error(Status::InvalidArgument, fmt::format("the incarnation_id is {}, not {}", incarnation_id, id),
+                    "stale_incarnation");
+    }
+    if (const Failure& why = incarnation->ended()) {
+        throw Error(Status::FailedPrecondition, fmt::format("incarnation {} has ended: {}", id, why->message()),
+                    "no_incarnation", hint);
+    }
+    return *incarnation;
+}
+
+Iterators::Iterators(const HandleContext& context, Inventory& inventory, TensorExchange& tensors)
+    : context_(context),
+      inventory_(inventory),
+      tensors_(tensors),
+      handles_(context, "iterator", context.limits.iterators, "max-iterators") {
+    inventory.on_shutdown([this](const KnownDevice& device) { on_shutdown(device); });
+}
+
+std::string Iterators::create(const Peer& peer, const std::vector<std::string>& device_names, Signature signature) {
+    Devices devices;
+    for (const std::string& name : device_names) devices.push_back(inventory_.find(name));
+    for (const DevicePtr& device : devices) {
+        if (std::ranges::count(devices, device) > 1) {
+            fail(Status::InvalidArgument, "'devices' names {} more than once", device->names.name);
+        }
+    }
+    return handles_.add(peer, std::make_shared<Iterator>(std::move(devices), std::move(signature)));
+}
+
+void Iterators::init(const CallPtr& call, const std::string& handle, std::uint64_t max_buffer_size) {
+    const std::shared_ptr<Iterator> iterator = handles_.use(call->peer(), handle);
+    const Json& stages = *call->params().find("dataset");
+    dataset::Needs needs = dataset::needs_of(stages);
+    if (call->descriptors().size() != (needs.file ? 1 : 0)) {
+        fail(Status::InvalidArgument, "the dataset takes {}, and the call has {}",
+             needs.file ? "one descriptor, of its file" : "no descriptor", call->descriptors().size());
+    }
+    const auto file = std::make_shared<UniqueFd>(needs.file ? std::move(call->descriptors().front()) : UniqueFd());
+
+    const UserId user = call->peer().user;
+    const std::size_t threads = count_threads(needs);
+    const bool replaces = iterator->incarnation && !iterator->incarnation->ended();
+    const Candidate candidate{
+        call, handle, max_buffer_size, threads,
+        std::make_shared<Producer>(context_.loop, tensors_.shared(), user,
+                                   reserve_threads(user, threads, replaces ? iterator->threads : 0))};
+    tensors_.read(call, std::move(needs.tensors), "tensors",
+                  [this, candidate, request = call->params(), &stages, file](std::vector<Tensor> tensors) {
+                      candidate.producer->build(*candidate.call, request, stages,
+                                                {std::move(tensors), std::move(*file)},
+                                                [this, candidate] { install(candidate); });
+                  });
+}
+
+void Iterators::remove(const Peer& peer, std::string_view handle) {
+    handles_.use(peer, handle);
+    handles_.erase(peer.user, handle);
+}
+
+std::size_t Iterators::count_threads(const dataset::Needs& needs) const {
+    std::size_t threads = 1;  // The producer's.
+    for (const std::size_t pool : needs.pools) {
+        if (pool > context_.limits.pool_threads) {
+            fail(Status::ResourceExhausted, "num_threads is {}, over the limit of {} in a pool (max-pool-threads)",
+                 pool, context_.limits.pool_threads);
+        }
+        threads += pool;
+    }
+    return threads;
+}
+
+/// The threads that are about to be `replaced` do not count, or a dataset at the limit could never be started again.
+std::shared_ptr<const void> Iterators::reserve_threads(UserId user, std::size_t threads, std::size_t replaced) {
+    const auto& in_use = threads_in_use_.try_emplace(user, std::make_shared<std::size_t>()).first->second;
+    if (*in_use - replaced + threads > context_.limits.user_threads) {
+        fail(Status::ResourceExhausted,
+             "the dataset needs {}, and this user's other iterators have {} of the limit of {} (max-user-threads)",
+             counted(threads, "thread"), *in_use - replaced, context_.limits.user_threads);
+    }
+    *in_use += threads;
+    return {nullptr, [in_use, threads](const void*) { *in_use -= threads; }};
+}
+
+void Iterators::install(const Candidate& candidate) {
+    const Peer& peer = candidate.call->peer();
+    const std::shared_ptr<Iterator> iterator = handles_.use(peer, candidate.handle);
+    const dataset::Dataset& data = candidate.producer->dataset();
+    check_compatible(iterator->signature, data.layout().signature(), "the dataset");
+
+    ShardBuffer buffer(data.layout(), iterator->devices.size(), candidate.max_buffer_size, data.parallelism());
+    if (buffer.most_bytes() > static_cast<double>(context_.limits.user_memory_bytes)) {
+        fail(
+            Status::ResourceExhausted,
+            "the buffers could take {:.0f} bytes, over the limit of {} (max-user-memory-bytes): lower max_buffer_size, "
+            "or make the elements smaller",
+            buffer.most_bytes(), context_.limits.user_memory_bytes);
+    }
+    Charge working = context_.memory.charge(peer.user, data.working_bytes(buffer.round_elements()), "the dataset");
+
+    end_incarnation(*iterator, "the iterator was initialized again");
+    iterator->incarnation = std::make_shared<Incarnation>(context_.loop, tensors_, candidate.producer,
+                                                          std::move(buffer), std::move(working));
+    iterator->threads = candidate.threads;
+    ++iterator->incarnation_id;
+    candidate.call->reply([&](JsonWriter& json) {
+        const dataset::Layout& layout = data.layout();
+        json.field("incarnation_id", iterator->incarnation_id)
+            .field("elements", layout.endless ? std::nullopt : std::optional(layout.size));
+    });
+}
+
+void Iterators::on_shutdown(const KnownDevice& device) {
+    handles_.for_each(std::nullopt, [&](const std::string&, const Iterator& iterator) {
+        if (std::ranges::count(iterator.devices, &device, &DevicePtr::get) > 0) {
+            end_incarnation(iterator, device.names.name + " was shut down");
+        }
+    });
+}
+
+}  // namespace tpud
