@@ -87,6 +87,12 @@ Instant Placement::stops_waiting_for_others(const KnownDevice& device, const Run
     };
     if (std::ranges::none_of(inventory_.all(), is_alternative)) return {};
 
+    // One with no jobs would have taken the run already, if it were not reading its temperature.
+    const auto is_about_to_ask = [&](const DevicePtr& other) {
+        return other->device->jobs() == 0 && is_alternative(other);
+    };
+    if (std::ranges::any_of(inventory_.all(), is_about_to_ask)) return run.submitted + deserted_after;
+
     const Stint stint = stint_of(device);
     const bool spare = !evicts(device, run) || now() - stint.last_finished > deserted_after;
     if (spare && device.device->jobs() == 0) return {};

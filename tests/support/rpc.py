@@ -41,7 +41,8 @@ class Connection:
         self._calls += 1
         request = {"jsonrpc": "2.0", "id": self._calls, "method": method, "params": params}
         line = json.dumps(request | ({"fds": len(fds)} if fds else {})).encode() + b"\n"
-        self.socket.sendall(line[socket.send_fds(self.socket, [line], fds) if fds else 0 :])
+        if rest := line[socket.send_fds(self.socket, [line], fds) if fds else 0 :]:
+            self.socket.sendall(rest)
         return self._calls
 
     def result(self, call):
