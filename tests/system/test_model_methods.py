@@ -5,11 +5,14 @@ import fcntl
 import json
 import mmap
 import socket
+import subprocess
+import sys
 
 import pytest
 from support.daemon import ORDINARY_USER, wait_until
 from support.inference import Loaded, map_pool, sealed_memfd
 from support.models import Model, Tensor
+from support.programs import SOURCE
 from support.rpc import refused
 
 SMALL = Model("small")
@@ -177,3 +180,12 @@ def test_idle_models_make_room_and_models_in_use_do_not(simulate):
     wait_until(lambda: daemon.call("status")["clients"] == 1)
     Loaded(daemon.connect(), models[1])
     assert [each["name"] for each in daemon.call("model.list")["models"]] == ["m1"]
+
+
+def test_the_python_example(ready, tmp_path):
+    daemon = ready(1)
+    model = Loaded(daemon.connect(), SMALL)
+    (tmp_path / "input").write_bytes(model.inputs()[0])
+    command = [sys.executable, SOURCE / "examples/run_model.py", SMALL.write(tmp_path), tmp_path / "input"]
+    lines = subprocess.check_output(command, env=daemon.env, text=True).splitlines()
+    assert lines == [f"{form}, on sim0: {model.expected()[0].hex()}" for form in ("inline", "shared")]
