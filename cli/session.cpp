@@ -7,15 +7,6 @@ namespace {
 
 constexpr std::string_view usage = "usage";
 
-ExitCode exit_code_for(const Error& error) {
-    if (error.reason() == usage) return ExitCode::Usage;
-    if (error.reason() == client::no_daemon) return ExitCode::NoDaemon;
-    if (error.reason() == "no_such_device") return ExitCode::NoSuchDevice;
-    if (error.status() == Status::PermissionDenied) return ExitCode::NotPermitted;
-    if (error.status() == Status::DeadlineExceeded) return ExitCode::TimedOut;
-    return ExitCode::Failed;
-}
-
 }  // namespace
 
 client::Client& Session::daemon() { return client_ ? *client_ : client_.emplace(socket); }
@@ -40,6 +31,15 @@ ExitCode Session::report(const Error& error) const {
 Error usage_error(std::string message) {
     return {Status::InvalidArgument, std::move(message), std::string(usage),
             "see 'tpuctl --help' or 'tpuctl VERB --help'"};
+}
+
+ExitCode exit_code_for(const Error& error) {
+    if (error.reason() == usage) return ExitCode::Usage;
+    if (error.reason() == client::no_daemon) return ExitCode::NoDaemon;
+    if (error.reason() == "no_such_device") return ExitCode::NoSuchDevice;
+    if (error.status() == Status::PermissionDenied) return ExitCode::NotPermitted;
+    if (error.status() == Status::DeadlineExceeded) return ExitCode::TimedOut;
+    return ExitCode::Failed;
 }
 
 ExitCode exit_code_of(const JsonView& result) {

@@ -28,6 +28,8 @@ private:
 /// For a mistake in the command line that only the verb can see.
 Error usage_error(std::string message);
 
+ExitCode exit_code_for(const Error& error);
+
 /// `Failed` for a result whose `success` is false.
 ExitCode exit_code_of(const JsonView& result);
 

@@ -63,8 +63,7 @@ public:
     /// Once a JSON document has been begun, an error has to become part of it.
     bool has_open_document() const { return json_ && succeeded_ + failed_ > 0; }
 
-    /// Returns whether every file was run.
-    bool finish(const std::optional<Error>& ended_by = {}) {
+    ExitCode finish(const std::optional<Error>& ended_by = {}) {
         progress_.clear();
         const bool success = failed_ == 0 && !ended_by;
         if (json_) {
@@ -75,7 +74,8 @@ public:
         } else if (!success) {
             complain(fmt::format("{} of {} could not be used", failed_, counted(succeeded_ + failed_, "file")));
         }
-        return success;
+        if (ended_by) return exit_code_for(*ended_by);
+        return success ? ExitCode::Done : ExitCode::Failed;
     }
 
 private:
@@ -138,7 +138,7 @@ void run_files(Job& job, const std::vector<InputFile>& files, Report& report) {
 
 }  // namespace
 
-bool run_batch(Job& job, bool json) {
+ExitCode run_batch(Job& job, bool json) {
     const std::vector<InputFile> files = list_inputs(job.arguments().inputs, job.arguments().output);
     if (files.empty()) fail(Status::NotFound, "there are no files in {}", join(job.arguments().inputs));
     Report report(job, files, json);

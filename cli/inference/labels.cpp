@@ -95,6 +95,14 @@ std::optional<std::vector<Numbered>> parse_numbered(const Lines& lines) {
     return entries.empty() ? std::nullopt : std::optional(entries);
 }
 
+[[noreturn]] void refuse_count(std::size_t labels, std::size_t classes) {
+    throw Error(
+        Status::InvalidArgument,
+        fmt::format("it has {}, but the model has {} classes", counted(labels, "label"), classes), "label_count",
+        labels + 1 == classes ? "if class 0 is the background, add a first line for it"
+                              : "write one label on each line, alone or after its class number, and nothing else");
+}
+
 std::vector<std::string> by_number(const std::vector<Numbered>& entries, std::size_t classes) {
     std::vector<std::string> labels(classes);
     for (const auto& [number, label] : entries) {
@@ -105,6 +113,8 @@ std::vector<std::string> by_number(const std::vector<Numbered>& entries, std::si
         if (!labels[number].empty()) fail(Status::InvalidArgument, "it gives two labels the number {}", number);
         labels[number] = unquote(label);
     }
+    // Just the last one missing is the mark of a list that has no background class, for a model that has.
+    if (entries.size() + 1 == classes && labels.back().empty()) refuse_count(entries.size(), classes);
     return labels;
 }
 
@@ -130,8 +140,7 @@ std::vector<std::string> parse_labels(std::string_view text, std::size_t classes
     }
     if (filled.size() == classes) return in_order(filled);
     if (lines.size() == classes) return in_order(lines);
-    fail(Status::InvalidArgument, "it has {}, but the model has {} classes{}", counted(filled.size(), "label"), classes,
-         filled.size() + 1 == classes ? " (if class 0 is the background, add a first line for it)" : "");
+    refuse_count(filled.size(), classes);
 }
 
 }  // namespace

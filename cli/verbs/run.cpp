@@ -19,6 +19,7 @@ std::vector<Tensor> read_inputs(Job& job) {
                                       counted(inputs.size(), "input"), counted(paths.size(), "file")));
     }
     std::vector<Tensor> tensors;
+    tensors.reserve(inputs.size());
     for (auto path = paths.begin(); const client::TensorInfo& input : inputs) {
         tensors.push_back(input.state && paths.size() == ordinary ? initial_value(input) : job.read(*path++, input));
     }
@@ -43,14 +44,14 @@ ExitCode run(Session& session, const RunArguments& arguments) {
     if (arguments.save_inputs && arguments.output.empty()) throw usage_error("--save-inputs needs --output");
     if (std::ranges::count(arguments.normalization.deviation.numbers, 0) > 0) throw usage_error("--std cannot be 0");
     Job job(session.daemon(), arguments);
-    bool success = true;
+    ExitCode code = ExitCode::Done;
     if (job.model().inputs().size() == 1 && (arguments.inputs.size() > 1 || is_folder(arguments.inputs[0]))) {
-        success = run_batch(job, session.json);
+        code = run_batch(job, session.json);
     } else {
         run_once(job, session.json);
     }
     job.warn_of_guesses();
-    return success ? ExitCode::Done : ExitCode::Failed;
+    return code;
 }
 
 }  // namespace

@@ -130,7 +130,8 @@ def test_label_files_as_people_save_them(ready, classifier, tmp_path):
 
 def test_label_files_that_do_not_fit_are_refused(ready, classifier, tmp_path):
     for content, cause in [
-        ("\n".join(CLASSES[1:]).encode(), "9 labels, but the model has 10 classes (if class 0 is the background"),
+        ("\n".join(CLASSES[1:]).encode(), "9 labels, but the model has 10 classes"),
+        (numbered("{} {}\n").rpartition("9")[0].encode(), "if class 0 is the background"),
         (b"0 cat\n10 dog\n", "classes are 0 to 9"),
         (b"0 cat\n0 dog\n", "two labels the number 0"),
         (b'{"0": "cat"}', "JSON"),
@@ -179,6 +180,13 @@ def test_a_folder_is_shared_between_all_devices(simulate, tmp_path):
     slow = Model(parameter_bytes=2_000_000, cached=False).write(tmp_path)
     report = daemon.tpuctl_json("run", slow, *(frame(tmp_path / f"in/{i}") for i in range(18)))
     assert {result["device"] for result in report["results"]} == {"sim0", "sim1", "sim2"}
+
+
+def test_results_so_far_survive_a_failure_that_ends_the_batch(ready, classifier, tmp_path):
+    files = [frame(tmp_path / "bad", 3), frame(tmp_path / "good")]
+    report = ready.tpuctl_json("run", classifier, *files, "--device", "sim9", code=6)
+    assert [result["file"] for result in report["results"]] == [str(files[0])]
+    assert (report["success"], report["error"]["data"]["reason"]) == (False, "no_such_device")
 
 
 def test_a_terminal_gets_a_progress_bar_which_is_then_erased(ready, classifier, tmp_path):
