@@ -9,7 +9,7 @@ namespace tpud {
 namespace {
 
 /// Large enough to hide the cost of passing a round between threads, and small enough to stay in the cache.
-constexpr std::size_t round_bytes = 4 * MiB;
+constexpr std::size_t round_bytes = 8 * MiB;
 constexpr std::size_t most_round_elements = 4096;
 /// However large the limit, no more than this is computed ahead of the fastest shard.
 constexpr std::size_t most_rounds_ahead = 64;

@@ -24,6 +24,7 @@ public:
         const std::vector<TensorSpec>& specs = input().layout().components;
         // Zeroed, because the rows that a shortfall leaves unwritten are converted along with the others.
         std::vector<Bytes> scratch;
+        scratch.reserve(specs.size());
         for (const TensorSpec& spec : specs) scratch.emplace_back(picks.size() * spec.byte_size());
         std::vector<std::size_t> slots(picks.size());
         for (std::size_t i = 0; i < picks.size(); ++i) slots[i] = std::exchange(picks[i].slot, i);

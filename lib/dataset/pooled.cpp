@@ -10,15 +10,20 @@
 namespace tpud::dataset {
 namespace {
 
+/// Enough to fill every core while some wait for a disk. Linux shares time out by thread, so hundreds that were all
+/// busy would gain nothing, and would starve the rest of the machine.
+std::size_t most_busy_threads() { return 2 * ThreadPool::size_for(0) + 4; }
+
 /// Gives each thread a run of the picks. Every element has its own slot, so the order takes care of itself.
 class Pooled final : public Stage {
 public:
-    Pooled(const DatasetPtr& input, std::size_t threads) : Stage(input, input->layout()), pool_(threads) {}
+    Pooled(const DatasetPtr& input, std::size_t threads)
+        : Stage(input, input->layout()), pool_(threads), width_(std::min(pool_.size(), most_busy_threads())) {}
 
     Shortfalls read(std::span<Pick> picks, const Target& target) const override {
-        const std::size_t share = divide_up(picks.size(), pool_.size());
+        const std::size_t share = divide_up(picks.size(), width_);
         std::vector<Part> parts;
-        parts.reserve(std::min(picks.size(), pool_.size()));
+        parts.reserve(std::min(picks.size(), width_));
         for (std::size_t first = 0; first < picks.size(); first += share) {
             const std::span<Pick> run = picks.subspan(first, std::min(share, picks.size() - first));
             parts.emplace_back(pool_.submit<Shortfalls>([this, run, &target] { return input().read(run, target); }));
@@ -31,10 +36,10 @@ public:
     }
 
     std::size_t working_bytes(std::size_t picks) const override {
-        return std::min(picks, pool_.size()) * input().working_bytes(divide_up(picks, pool_.size()));
+        return std::min(picks, width_) * input().working_bytes(divide_up(picks, width_));
     }
 
-    std::size_t parallelism() const override { return std::max(pool_.size(), input().parallelism()); }
+    std::size_t parallelism() const override { return std::max(width_, input().parallelism()); }
 
 private:
     /// Borrows the picks and the target, so it is waited for even when another part has thrown.
@@ -49,6 +54,8 @@ private:
     };
 
     mutable ThreadPool pool_;
+    /// Into how many parts a read is split.
+    std::size_t width_;
 };
 
 }  // namespace

@@ -28,8 +28,8 @@ std::vector<Numbers> elements(const DatasetPtr& data, std::uint64_t most = 10'00
     const std::size_t count = std::min(most, data->layout().size);
     std::vector<Bytes> columns;
     for (const TensorSpec& spec : data->layout().components) columns.emplace_back(count * spec.byte_size());
-    std::vector<Pick> picks;
-    for (std::size_t i = 0; i < count; ++i) picks.push_back({i, count - 1 - i});
+    std::vector<Pick> picks(count);
+    for (std::size_t i = 0; i < count; ++i) picks[i] = {i, count - 1 - i};
     const Shortfalls shortfalls = data->read(picks, {{columns.begin(), columns.end()}, stop});
 
     const TensorSpec& spec = data->layout().components[0];
@@ -210,8 +210,8 @@ TEST_CASE("records stream from a file, whatever their size") {
         std::ranges::generate(content, std::minstd_rand());
         const auto data = records(file_of(content), {DType::Uint8, {static_cast<std::int64_t>(width)}}, {2, 1});
         Bytes read(width * count);
-        std::vector<Pick> picks;
-        for (std::size_t i = 0; i < count; ++i) picks.push_back({i, i});
+        std::vector<Pick> picks(count);
+        for (std::size_t i = 0; i < count; ++i) picks[i] = {i, i};
         CHECK(data->read(picks, {{read}}).empty());
         CHECK(std::memcmp(read.data(), &content[2], read.size()) == 0);
         if (width < MiB) CHECK(flat(data) == Numbers(read.begin(), read.end()));
@@ -266,6 +266,13 @@ TEST_CASE("all of a pool's threads work at once, and no others do") {
         CHECK(threads.size() == 1);
     }
     CHECK(!threads.contains(std::this_thread::get_id()));
+}
+
+TEST_CASE("a pool far larger than the machine keeps only some threads busy") {
+    const std::size_t most_busy = 2 * ThreadPool::size_for(0) + 4;
+    std::atomic<std::size_t> parts = 0;
+    flat(private_thread_pool(std::make_shared<Probe>(10 * most_busy, [&] { ++parts; }), most_busy + 10));
+    CHECK(parts == most_busy);
 }
 
 TEST_CASE("an ordered map keeps its order and its bound, and throws in turn") {

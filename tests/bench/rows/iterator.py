@@ -16,7 +16,7 @@ READER = HELPERS / "shard_reader"
 FILE_BYTES = 64 << 20
 PASSES = 64
 # By the size of a record.
-BUFFER = {1024: 512, 150_528: 8}
+BUFFER = {1024: 512, 150_528: 16}
 
 
 def tally(commands, env=None):
