@@ -1,13 +1,27 @@
 # shellcheck shell=bash
 # The life of the service, as `meson install` installs it.
 
-prepare_on_host() { tar -C installed --owner=0 --group=0 -cf share/installed.tar .; }
+prepare_on_host() {
+    tar -C installed --owner=0 --group=0 -cf share/installed.tar .
+    /usr/bin/python3 -B - <<'END'
+from pathlib import Path
+from support.emulator import output_pattern, seed_of
+from support.models import Model, Tensor, noise
+
+model = Model("camera", inputs=[Tensor((1, 224, 224, 3))], outputs=[Tensor((1, 5000))], parameter_bytes=3 << 20)
+model.write(Path("share"))
+frame = noise("frame", model.inputs[0].size)
+Path("share/frame.raw").write_bytes(frame)
+Path("share/expected.raw").write_bytes(output_pattern(model.outputs[0].size, seed_of(frame)))
+END
+}
 
 play_in_guest() {
     install_files
     start_beside_a_cold_stick
     initialize_from_the_bootloader
     check_who_may_do_what
+    run_through_faults
     unplug_and_replug
     restart_under_a_bind_mount
     freeze
@@ -68,6 +82,26 @@ check_who_may_do_what() {
     "${nobody[@]}" --groups=tpu tpuctl list
     exits_with "$not_permitted" "${nobody[@]}" --groups=tpu tpuctl initialize
     "${nobody[@]}" --groups=tpu,tpu-admin tpuctl initialize
+}
+
+run_into() { tpuctl run camera_edgetpu.tflite frame.raw --output "$1" >/dev/null; }
+is_right() { tail -c "$(stat -c %s expected.raw)" "$1/out0.npy" | cmp - expected.raw; }
+
+run_through_faults() {
+    step 'tpuctl run: the right result, before and after a hang'
+    emulator model share/camera_edgetpu.tflite >/dev/null
+    emulator mix_inputs 0 >/dev/null
+    run_into /tmp/before
+    is_right /tmp/before
+    emulator hang 0 >/dev/null
+    eventually run_into /tmp/after
+    is_right /tmp/after
+    stick '.faults_armed == 0 and .caching_runs >= 2'
+
+    step 'a notice on the interrupt endpoint is reported'
+    emulator notice 0 bus_error >/dev/null
+    eventually journalctl --unit=tpud.service --grep='internal bus'
+    tpuctl wait tpu0 --timeout 180
 }
 
 unplug_and_replug() {
