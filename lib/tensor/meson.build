@@ -3,6 +3,7 @@ tensor_dep = declare_dependency(
   link_with: static_library(
     'tensor',
     'convert.cpp',
+    'health.cpp',
     'json_decode.cpp',
     'json_encode.cpp',
     'npy.cpp',

@@ -5,6 +5,7 @@
 
 #include "lib/tensor/convert.hpp"
 #include "lib/tensor/element.hpp"
+#include "lib/tensor/health.hpp"
 #include "lib/tensor/json_decode.hpp"
 #include "lib/tensor/json_encode.hpp"
 #include "lib/tensor/npy.hpp"
@@ -156,6 +157,16 @@ TEST_CASE(".npy files that hold something else are refused with the cause") {
     CHECK_REFUSED(npy::read(npy_file("{'descr':[('a','<i4')],'fortran_order':False,'shape':()}", {})), "records");
     CHECK_REFUSED(npy::read(npy_file("{'descr':'|u1','fortran_order':False,'shape':(9,)}", {1})), "truncated");
     CHECK_REFUSED(npy::read(npy_file("{'descr':'|u1','shape':()}", {1})), "lacks");
+}
+
+TEST_CASE("health puts each element in one class") {
+    const Tensor values = decode_tensor(nlohmann::json::parse(R"({"dtype": "float64", "shape": [9],
+        "values": ["-Infinity", "Infinity", "Infinity", "NaN", -2, -0.0, 0, 0, 0.5]})"));
+    for (const DType dtype : {DType::Float16, DType::Bfloat16, DType::Float32, DType::Float64}) {
+        CHECK(health_of(cast(values, dtype)) == TensorHealth{1, 2, 1, 1, 3, 1});
+    }
+    CHECK(health_of(cast(values, DType::Int8)) == TensorHealth{0, 0, 0, 2, 5, 2});
+    CHECK(health_of(cast(values, DType::Bool)) == TensorHealth{0, 0, 0, 0, 3, 6});
 }
 
 }  // namespace tpud
