@@ -24,6 +24,7 @@ constexpr std::array all_verbs{
     add_inspect,
     add_run,
     add_bench,
+    add_debug,
     add_call,
     add_sim,
     // clang-format on

@@ -1,11 +1,13 @@
 subdir('image')
 
-cli_needs = [client_dep, coral_dep, options_dep, dataset_dep, image_dep, model_dep]
+cli_needs = [client_dep, coral_dep, options_dep, dataset_dep, image_dep, model_dep, recording_dep]
 
 cli_dep = declare_dependency(
   dependencies: cli_needs,
   link_with: static_library(
     'cli',
+    'debug/recorder.cpp',
+    'debug/timeline.cpp',
     'device_table.cpp',
     'doctor/diagnosis.cpp',
     'doctor/evidence.cpp',
@@ -25,6 +27,9 @@ cli_dep = declare_dependency(
     'terminal.cpp',
     'verbs/bench.cpp',
     'verbs/call.cpp',
+    'verbs/debug.cpp',
+    'verbs/debug_merge.cpp',
+    'verbs/debug_record.cpp',
     'verbs/doctor.cpp',
     'verbs/events.cpp',
     'verbs/firmware.cpp',

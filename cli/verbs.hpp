@@ -51,6 +51,9 @@ ExitCode show_summary(Session& session);
 // Each is in its own file under verbs/.
 void add_bench(const Verbs& verbs);
 void add_call(const Verbs& verbs);
+void add_debug(const Verbs& verbs);
+void add_debug_merge(const Verbs& verbs);
+void add_debug_record(const Verbs& verbs);
 void add_doctor(const Verbs& verbs);
 void add_events(const Verbs& verbs);
 void add_firmware(const Verbs& verbs);

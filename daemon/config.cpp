@@ -54,6 +54,7 @@ void declare_limits(const options::Command& flags, Limits& limits) {
     limit("--max-iterators", limits.iterators, 1, 65536, "The most iterators that one user may have");
     limit("--max-pool-threads", limits.pool_threads, 1, 65535, "The most threads in a dataset's pool");
     limit("--max-user-threads", limits.user_threads, 1, 65536, "The most threads in all of one user's datasets");
+    limit("--max-groups", limits.groups, 1, 65536, "The most broadcast groups of one user");
     limit("--max-user-memory-bytes", limits.user_memory_bytes, MiB, tebibyte, "Memory held for one user");
     limit("--max-memory-bytes", limits.memory_bytes, MiB, tebibyte, "Memory held for all users");
     flags

@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "daemon/collectives/groups.hpp"
+#include "daemon/debug/debug_feed.hpp"
 #include "daemon/drivers.hpp"
 #include "daemon/iterators/iterators.hpp"
 #include "daemon/memory/tensor_exchange.hpp"
@@ -25,6 +27,8 @@ public:
         add_model_methods(methods_, {inventory_, models_, tensors_, scheduler_});
         add_memory_methods(methods_, shared_memory_);
         add_iterator_methods(methods_, iterators_);
+        add_collective_methods(methods_, groups_, inventory_, tensors_);
+        add_debug_methods(methods_, debug_feed_, inventory_);
         add_discovery_method(methods_);
     }
 
@@ -69,6 +73,8 @@ private:
     ModelStore models_{handle_context_};
     Iterators iterators_{handle_context_, inventory_, tensors_};
     Scheduler scheduler_{loop_, config_.limits, inventory_, server_};
+    collectives::Groups groups_{handle_context_, inventory_, shared_memory_};
+    DebugFeed debug_feed_{loop_, server_, inventory_, events_, scheduler_};
 };
 
 }  // namespace

@@ -16,6 +16,7 @@ struct Limits {
     std::size_t iterators = 256;
     std::size_t pool_threads = 256;
     std::size_t user_threads = 1024;
+    std::size_t groups = 256;
     std::size_t user_memory_bytes = 1024 * MiB;
     std::size_t memory_bytes = 2048 * MiB;
     double handle_expiry_seconds = 600;

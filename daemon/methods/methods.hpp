@@ -7,6 +7,10 @@
 namespace tpud {
 
 class Iterators;
+namespace collectives {
+class Groups;
+}
+class DebugFeed;
 class ModelStore;
 class Scheduler;
 class SharedMemory;
@@ -29,6 +33,9 @@ void add_event_methods(MethodTable& table, EventLog& events, Server& server);
 void add_model_methods(MethodTable& table, const ModelParts& parts);
 void add_memory_methods(MethodTable& table, SharedMemory& shared);
 void add_iterator_methods(MethodTable& table, Iterators& iterators);
+void add_collective_methods(MethodTable& table, collectives::Groups& groups, const Inventory& inventory,
+                            TensorExchange& tensors);
+void add_debug_methods(MethodTable& table, DebugFeed& feed, const Inventory& inventory);
 void add_discovery_method(MethodTable& table);
 
 }  // namespace tpud

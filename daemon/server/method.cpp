@@ -5,14 +5,13 @@
 namespace tpud {
 
 void MethodTable::add(Method method) {
-    constexpr double year_seconds = 365 * 24 * 3600;
-    if (method.timeout > 0s) {
+    if (method.timeout > 0s && std::ranges::count(method.params, timeout_param, &Param::name) == 0) {
         method.params.push_back({.name = timeout_param,
                                  .type = Param::Type::Number,
                                  .need = Param::Need::Optional,
                                  .summary = "How long to wait for the answer; 0 is without limit",
                                  .least = 0,
-                                 .most = year_seconds});
+                                 .most = longest_timeout_seconds});
     }
     methods_.push_back(std::move(method));
 }

@@ -60,5 +60,6 @@ private:
 };
 
 inline constexpr std::string_view timeout_param = "timeout_seconds";
+inline constexpr double longest_timeout_seconds = 365 * 24 * 3600;
 
 }  // namespace tpud
