@@ -133,6 +133,7 @@ void Inventory::add(hal::Driver& driver, DeviceRecord record) {
             .on_notice = [this, &known](const hal::Notice& notice) { report(known, notice); },
             .on_progress =
                 [this, &known] {
+                    if (const auto& seen = known.status().sighting) known.record.location = seen->location;
                     for (const auto& listener : on_progress_) listener(known);
                 },
         });
@@ -144,7 +145,6 @@ void Inventory::add(hal::Driver& driver, DeviceRecord record) {
 
 void Inventory::report(KnownDevice& known, const hal::Notice& notice) {
     const hal::DeviceStatus& status = known.status();
-    if (status.sighting) known.record.location = status.sighting->location;
     events_.record(
         {.type = name_of(notice.kind),
          .severity = notice.severity,

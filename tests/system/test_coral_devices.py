@@ -1,6 +1,7 @@
 """What happens to sticks in the field, played on the emulator."""
 
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -216,7 +217,12 @@ def test_the_two_halves_of_a_socket_are_one_port(coral, usb3_chain, usb3_port, u
     (half / "peer").symlink_to("../" * (usb3_port.count("/") + 1) + usb2_port)
     assert rig.start().devices()["tpu0"]["port"] == f"pci0000:00/0000:00:14.0/usb2/{usb2_chain}"
 
-    rig.stick.replug(port=usb2_chain, speed=2)
+    # The daemon is kept from seeing the port empty, so that the device's state does not change.
+    rig.process.send_signal(signal.SIGSTOP)
+    try:
+        rig.stick.replug(port=usb2_chain, speed=2)
+    finally:
+        rig.process.send_signal(signal.SIGCONT)
     rig.wait_for("tpu0", location=f"usb 1-{usb2_chain}", link="usb2")
     assert rig.devices().keys() == {"tpu0"}
 
