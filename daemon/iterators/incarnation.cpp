@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "daemon/server/connection.hpp"
+
 namespace tpud {
 namespace {
 
@@ -74,6 +76,7 @@ bool Incarnation::serve(std::size_t shard) {
 }
 
 void Incarnation::offer(std::size_t shard, const Get& get, ElementRun run) {
+    if (get.call->connection()->hung_up()) fail(Status::Cancelled, "the client hung up");
     if (run.error) {
         const std::uint64_t index = buffer_.next_index(shard);
         buffer_.consume(shard, 1);

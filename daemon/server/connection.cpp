@@ -186,9 +186,13 @@ void Connection::update_watches() {
 }
 
 /// A client that has only stopped writing still gets its replies. POLLHUP means that it has stopped reading too.
-void Connection::check_hang_up() {
+bool Connection::hung_up() const {
     pollfd state{.fd = socket_.get()};
-    if (::poll(&state, 1, 0) > 0) close({Status::Cancelled, "the client hung up"});
+    return ::poll(&state, 1, 0) > 0;
+}
+
+void Connection::check_hang_up() {
+    if (hung_up()) close({Status::Cancelled, "the client hung up"});
 }
 
 void Connection::close(const Error& why) {

@@ -32,6 +32,8 @@ public:
     Shared& shared() const { return shared_; }
     const Peer& peer() const { return peer_; }
     bool open() const { return static_cast<bool>(socket_); }
+    /// Asks the kernel, so it is true even before the loop has noticed.
+    bool hung_up() const;
     std::size_t waiting_calls() const { return calls_.size(); }
 
     void send(std::string line, std::vector<SharedFd> descriptors = {});

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -160,6 +161,20 @@ def test_a_stalled_get_names_the_full_shard_and_goes_on_once_it_is_read(connecti
         iterator.get(1, timeout_seconds=0.01)
     assert iterator.values(0) == [0]
     assert connection.result(call)["components"][0]["values"] == [3]
+
+
+def test_a_client_that_has_only_just_hung_up_is_given_nothing(daemon, connection):
+    iterator = Iterator(connection, 2).init(count_to(4), 1)
+    assert iterator.values(1) == [1]
+    with daemon.connect() as doomed:
+        doomed.call("status")
+        # The daemon wakes to find both the request and the hang-up.
+        daemon.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
+        doomed.send("iterator.get_next_from_shard", **iterator.params(0))
+    daemon.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: connection.call("status")["clients"] == 1)
+    assert iterator.drain(0) == [[0], [2]]
 
 
 def test_read_ahead_starts_with_the_first_get_and_is_bounded(connection):
@@ -354,7 +369,6 @@ class RandomUse:
         if min(turns) + self.buffer * self.shards < max(turns) < self.size:
             with self.daemon.connect() as doomed:
                 assert not doomed.answered(self.iterator.start(max(turns) % self.shards, doomed))
-            wait_until(lambda: not any(shard["waiting"] for shard in self.iterator.listing()["shards"]))
 
     def collect(self):
         for incarnation, shard, call in self.pending:
