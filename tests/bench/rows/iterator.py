@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from bench.peers import KEEP_PAGES, QUIET_TENSORFLOW, tensorflow_python
 from bench.row import HELPERS, Row, side_by_side
 from support.daemon import Daemon
 from support.iterators import Iterator, pool, stage
@@ -44,15 +45,11 @@ def bare_loop(file, size, passes):
 
 def tensorflow(file, size, batch):
     """The better of two settings of malloc, or None if tests/interop/install-tensorflow has not been run."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    stamps = sorted(cache.glob("tpud/tensorflow-*/installed"))
-    if not stamps:
+    if not (python := tensorflow_python()):
         return None
-    script = SOURCE / "tests/bench/tensorflow_iterator.py"
-    command = [stamps[-1].with_name("bin") / "python", "-I", script, file.name, str(size), str(SHARDS), str(batch)]
-    quiet = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3", "NO_GCE_CHECK": "true"}
-    keep_pages = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_TOP_PAD_": str(64 << 20)}
-    return max(float(subprocess.check_output(command, env=quiet | malloc)) for malloc in ({}, keep_pages))
+    command = [python, "-I", SOURCE / "tests/bench/tensorflow_iterator.py", file.name, *map(str, (size, SHARDS, batch))]
+    quiet = os.environ | QUIET_TENSORFLOW
+    return max(float(subprocess.check_output(command, env=quiet | malloc)) for malloc in ({}, KEEP_PAGES))
 
 
 def records_file(size, copies=1):
