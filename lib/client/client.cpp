@@ -79,6 +79,7 @@ void Client::flush(std::span<const int> descriptors) {
 }
 
 Reply Client::wait(CallId id, Duration patience) {
+    patience = std::min<Duration>(patience, std::max(limit_, now()) - now());
     const Instant deadline = now() + patience;
     for (;;) {
         if (auto arrival = arrivals_.extract(id)) {
@@ -88,7 +89,7 @@ Reply Client::wait(CallId id, Duration patience) {
         if (refusal_) throw_remote(std::exchange(refusal_, {}));
         if (!await(POLLIN, deadline)) {
             throw Error(Status::DeadlineExceeded,
-                        fmt::format("tpud did not answer within {:g} s", to_seconds(patience)), "no_answer",
+                        fmt::format("tpud did not answer within {:.3g} s", to_seconds(patience)), "no_answer",
                         "see whether it is well: systemctl status tpud");
         }
     }
@@ -106,7 +107,7 @@ std::optional<Reply> Client::next_notification(Instant deadline) {
 /// Waits for the socket, and takes in what has arrived. False if the deadline came first.
 bool Client::await(short events, Instant deadline) {
     if (!socket_) hung_up();
-    const Duration left = std::max<Duration>(deadline - now(), 0s);
+    const Duration left = std::max<Duration>(std::min(deadline, limit_) - now(), 0s);
     const timespec timeout{.tv_sec = left / 1s, .tv_nsec = (left % 1s).count()};
     pollfd state{.fd = socket_.get(), .events = events};
     const int ready = ::ppoll(&state, 1, &timeout, nullptr);

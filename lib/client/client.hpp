@@ -66,6 +66,12 @@ public:
     /// The next notification, such as an event; nothing if the time comes first.
     std::optional<Reply> next_notification(Instant deadline);
 
+    /// From now on no wait goes past `limit`, whatever its own patience.
+    void give_up_at(Instant limit) { limit_ = limit; }
+
+    /// Closes this process's end without a word, as the child of a fork must. Later calls fail.
+    void disconnect() { socket_ = {}; }
+
     const std::string& socket_path() const { return path_; }
 
 private:
@@ -83,6 +89,7 @@ private:
 
     std::string path_;
     UniqueFd socket_;
+    Instant limit_ = Instant::max();
     std::uint64_t calls_ = 0;
     std::string unsent_;
 
