@@ -25,6 +25,7 @@ constexpr std::array all_verbs{
     add_run,
     add_bench,
     add_debug,
+    add_exec,
     add_call,
     add_sim,
     // clang-format on
@@ -36,6 +37,7 @@ ExitCode run(Session& session, std::span<char*> words) {
     line.flag("--json", session.json, "Print only the result or the error, as JSON");
     line.footer("Exit codes: 0 done, 1 failed, 2 usage, 3 no daemon, 4 not permitted, 5 timed out, 6 no such device.");
 
+    session.words = words;
     Action chosen = show_summary;
     for (const auto add : all_verbs) add(Verbs(line, chosen));
     try {

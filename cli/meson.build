@@ -2,6 +2,12 @@ subdir('image')
 
 cli_needs = [client_dep, coral_dep, options_dep, dataset_dep, image_dep, model_dep, recording_dep]
 
+delegate_from_bindir = run_command(
+  ['realpath', '--canonicalize-missing', '--no-symlinks', get_option('prefix') / delegate_install_dir],
+  ['--relative-to', get_option('prefix') / get_option('bindir')],
+  check: true,
+).stdout().strip()
+
 cli_dep = declare_dependency(
   dependencies: cli_needs,
   link_with: static_library(
@@ -32,6 +38,7 @@ cli_dep = declare_dependency(
     'verbs/debug_record.cpp',
     'verbs/doctor.cpp',
     'verbs/events.cpp',
+    'verbs/exec.cpp',
     'verbs/firmware.cpp',
     'verbs/forget.cpp',
     'verbs/health.cpp',
@@ -45,6 +52,7 @@ cli_dep = declare_dependency(
     'verbs/sim.cpp',
     'verbs/status.cpp',
     'verbs/wait.cpp',
+    cpp_args: '-DINSTALLED_DELEGATE_DIR="@0@"'.format(delegate_from_bindir),
     dependencies: cli_needs,
   ),
 )

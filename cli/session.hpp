@@ -11,6 +11,8 @@ class Session {
 public:
     std::string socket = rpc::default_socket_path();
     bool json = false;
+    /// The whole command line, unparsed.
+    std::span<char*> words;
 
     /// Connects on first use, so that verbs which need no daemon work without one.
     client::Client& daemon();

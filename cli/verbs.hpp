@@ -56,6 +56,7 @@ void add_debug_merge(const Verbs& verbs);
 void add_debug_record(const Verbs& verbs);
 void add_doctor(const Verbs& verbs);
 void add_events(const Verbs& verbs);
+void add_exec(const Verbs& verbs);
 void add_firmware(const Verbs& verbs);
 void add_forget(const Verbs& verbs);
 void add_health(const Verbs& verbs);

@@ -19,4 +19,5 @@ test_models_dep = declare_dependency(
 subdir('emulator')
 subdir('unit')
 subdir('conformance')
+subdir('delegate')
 subdir('bench')

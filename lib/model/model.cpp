@@ -9,8 +9,6 @@
 namespace tpud::model {
 namespace {
 
-constexpr std::int32_t newest_runtime_version = 14;
-
 bool has_identifier(ByteView file, std::string_view identifier) {
     return file.size() >= 8 && text_of(file.subspan(4, 4)) == identifier;
 }

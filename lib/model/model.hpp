@@ -14,6 +14,9 @@ namespace tpud::model {
 /// A model's inputs, outputs and scratch, as the device lays them out, may take this much together.
 inline constexpr std::size_t max_working_bytes = 256 * MiB;
 
+/// The version of Google's runtime whose models can be run.
+inline constexpr std::int32_t newest_runtime_version = 14;
+
 /// An input or output of the Edge TPU operator.
 struct TensorInfo {
     /// Outside text, like every name in a model.
