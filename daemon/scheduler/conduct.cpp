@@ -1,14 +1,13 @@
 #include "daemon/scheduler/conduct.hpp"
 
 #include "hal/fault.hpp"
-#include "lib/base/text.hpp"
 
 namespace tpud {
 namespace {
 
-constexpr int faults_allowed = 3;
+constexpr std::ptrdiff_t faults_allowed = 3;
 constexpr Duration first_ban = 30s;
-constexpr int most_doublings = 7;
+constexpr std::ptrdiff_t most_doublings = 7;
 constexpr std::size_t most_records = 4096;
 
 bool may_be_the_models_doing(const hal::JobReport& report) {
@@ -19,16 +18,27 @@ bool may_be_the_models_doing(const hal::JobReport& report) {
 
 }  // namespace
 
-Instant Conduct::Record::distrusted_until() const {
-    // The fault may have been the device's, and nobody may be there to lift a ban. So each one ends, later each time.
-    return last_run + first_ban * (1 << std::clamp(faults_in_a_row - faults_allowed, 0, most_doublings));
+std::ptrdiff_t Conduct::Record::faults_on(const KnownDevice* device) const {
+    return std::ranges::count(victims, device, [](const auto& victim) { return victim.lock().get(); });
 }
 
-DevicePtr Conduct::Record::confinement() const {
-    const DevicePtr device = victim.lock();
-    if (has_worked || !device) return nullptr;
-    // A device that has not come back is evidence for as long as it stays failed.
-    return now() < distrusted_until() || device->status().state == hal::State::Failed ? device : nullptr;
+std::ptrdiff_t Conduct::Record::casualties() const {
+    return std::ranges::count_if(victims, [&](const auto& victim) {
+        const DevicePtr device = victim.lock();
+        return !has_worked && device && device->status().state == hal::State::Failed;
+    });
+}
+
+Instant Conduct::Record::bans_end() const {
+    const std::ptrdiff_t doublings = casualties() > 1 ? most_doublings : std::ssize(victims) - faults_allowed;
+    return last_fault + first_ban * (1 << std::clamp<std::ptrdiff_t>(doublings, 0, most_doublings));
+}
+
+bool Conduct::Record::banned_from(const KnownDevice& device) const {
+    if (victims.empty() || now() >= bans_end()) return false;
+    if (casualties() > 0) return true;
+    const bool spread = faults_on(victims.front().lock().get()) < std::ssize(victims);
+    return std::ssize(victims) >= faults_allowed && (spread || faults_on(&device) > 0);
 }
 
 const Conduct::Record& Conduct::record_of(const Run& run) const {
@@ -37,31 +47,31 @@ const Conduct::Record& Conduct::record_of(const Run& run) const {
     return found != records_.end() ? found->second : blank;
 }
 
-Failure Conduct::refusal(const Run& run) const {
+Failure Conduct::refusal(const Run& run, const Devices& devices) const {
     const Record& record = record_of(run);
-    if (record.faults_in_a_row == 0) return std::nullopt;
-
-    const auto refuse = [](std::string why) {
-        return Error(Status::FailedPrecondition, "the model is refused: " + std::move(why), "model_hangs",
-                     "compile the model again, or try it alone; if other models fail too, run 'tpuctl doctor'");
+    const auto open_to_it = [&](const DevicePtr& each) {
+        return each->device->in_service() && !record.banned_from(*each);
     };
-    if (record.faults_in_a_row >= faults_allowed && now() < record.distrusted_until()) {
-        return refuse(fmt::format("it hung or upset a device {} times in a row, and gets another try in {} s",
-                                  record.faults_in_a_row, (record.distrusted_until() - now()) / 1s + 1));
-    }
-    const DevicePtr victim = record.confinement();
-    if (victim && victim->status().state == hal::State::Failed) {
-        return refuse(fmt::format("it has never worked, and {} failed while running it", victim->names.name));
-    }
-    return std::nullopt;
+    if (std::ranges::any_of(devices, open_to_it)) return std::nullopt;
+
+    const std::string why = record.casualties() > 0
+                                ? "it has never worked, and a device failed while running it"
+                                : fmt::format("it hung or upset a device {} times in a row", record.victims.size());
+    return Error(
+        Status::FailedPrecondition,
+        fmt::format("the model is refused: {}; it gets another try in {} s", why, (record.bans_end() - now()) / 1s + 1),
+        "model_hangs", "compile the model again, or try it alone; if other models fail too, run 'tpuctl doctor'");
 }
 
 bool Conduct::permits(const Run& run, const KnownDevice& device) const {
     const Record& record = record_of(run);
-    if (record.has_worked && record.faults_in_a_row == 0) return true;
-    const DevicePtr victim = record.confinement();
-    const bool confined = victim && victim->device->in_service() && run.may_use(*victim);
-    return record.running == 0 && (!confined || victim.get() == &device);
+    if (record.victims.empty()) return record.has_worked || record.running == 0;
+    if (record.running > 0 || record.banned_from(device)) return false;
+
+    const DevicePtr victim = record.victims.back().lock();
+    const bool confined = !record.has_worked && victim && victim->device->in_service() && run.may_use(*victim) &&
+                          !record.banned_from(*victim);
+    return !confined || victim.get() == &device;
 }
 
 void Conduct::started(const Run& run) {
@@ -80,13 +90,13 @@ void Conduct::finished(const Run& run, const DevicePtr& device, const hal::JobRe
     if (!report.failure) {
         record.usual_time = record.has_worked ? (3 * record.usual_time + report.execution) / 4 : report.execution;
         record.has_worked = true;
-        record.faults_in_a_row = 0;
-    } else if (may_be_the_models_doing(report)) {
-        ++record.faults_in_a_row;
-        record.victim = device;
+        record.victims.clear();
+    } else if (may_be_the_models_doing(report) && report.began > record.last_fault) {
+        // Runs that fail together, as when a hub loses power, count once.
+        record.last_fault = now();
+        if (std::ssize(record.victims) == faults_allowed + most_doublings) record.victims.pop_back();
+        record.victims.push_back(device);
     }
 }
-
-Duration Conduct::usual_time(const Run& run) const { return record_of(run).usual_time; }
 
 }  // namespace tpud

@@ -6,12 +6,12 @@ namespace tpud {
 
 /// How each user's models have treated the devices, so that a bad one cannot take them all down.
 ///
-/// A model is on probation until its first success, and again after each fault: it then has one run at a time. One
-/// that has never worked stays on the device that it upset. After three faults in a row it is refused for a while.
+/// A fault does not say whether the model or the device is to blame, and nobody may be there to lift a ban. So a ban
+/// covers no more devices than the evidence does, and always ends. docs/sharing.md has the rules.
 class Conduct {
 public:
-    /// Why the run is not to be tried at all.
-    Failure refusal(const Run& run) const;
+    /// Why the run may use none of these devices that are in service.
+    Failure refusal(const Run& run, const Devices& devices) const;
     /// Whether the run may start on the device now.
     bool permits(const Run& run, const KnownDevice& device) const;
 
@@ -19,20 +19,25 @@ public:
     void finished(const Run& run, const DevicePtr& device, const hal::JobReport& report);
 
     /// What one run takes, going by the latest ones.
-    Duration usual_time(const Run& run) const;
+    Duration usual_time(const Run& run) const { return record_of(run).usual_time; }
+    /// When a run of the same model last ended.
+    Instant last_run(const Run& run) const { return record_of(run).last_run; }
 
 private:
     struct Record {
         int running = 0;
-        int faults_in_a_row = 0;
         bool has_worked = false;
-        std::weak_ptr<KnownDevice> victim;
+        /// The device of each fault since the last success, oldest first.
+        std::vector<std::weak_ptr<KnownDevice>> victims;
+        Instant last_fault;
         Instant last_run;
         Duration usual_time = 1ms;
 
-        /// Until when its faults count against it.
-        Instant distrusted_until() const;
-        DevicePtr confinement() const;
+        std::ptrdiff_t faults_on(const KnownDevice* device) const;
+        /// Devices that a model which has never worked has left `failed`.
+        std::ptrdiff_t casualties() const;
+        Instant bans_end() const;
+        bool banned_from(const KnownDevice& device) const;
     };
 
     const Record& record_of(const Run& run) const;

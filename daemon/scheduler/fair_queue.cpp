@@ -43,7 +43,6 @@ bool FairQueue::remove(const RunPtr& run) {
 }
 
 void FairQueue::start(const RunPtr& run, Duration estimate) {
-    level_ = std::max(level_, (*std::ranges::min_element(busy_, {}, &Lane::served))->served);
     Lane& lane = lanes_.at(run->peer.id);
     remove(run);
     ++lane.running;
@@ -53,6 +52,9 @@ void FairQueue::start(const RunPtr& run, Duration estimate) {
 
 Lane& FairQueue::finish(const Run& run, Duration estimate, Duration actual) {
     Lane& lane = lanes_.at(run.peer.id);
+    level_ += actual / std::ranges::count_if(lanes_, [](const auto& each) {
+                  return each.second.running > 0 || !each.second.waiting.empty();
+              });
     --lane.running;
     lane.served = std::min(lane.served - estimate + actual, level_ + std::max(most_debt, actual));
     lane.device_time += actual;

@@ -58,7 +58,8 @@ private:
     std::map<ClientId, Lane> lanes_;
     std::vector<Lane*> busy_;
     std::map<UserId, std::size_t> waiting_;
-    /// The least that any busy lane had been served when a run last started. It never goes back.
+    /// What each lane with work would have been served by now, if device time could be split exactly. New lanes
+    /// start here.
     Duration level_{};
 };
 

@@ -5,7 +5,7 @@ namespace {
 
 /// A stint lasts this many uploads, its own included, so at most a quarter of the time goes on changing models.
 constexpr int uploads_per_stint = 4;
-/// However much a client has had, it is not passed over for longer than this and a stint.
+/// However much its client has had, a model is not passed over for longer than this and a stint.
 constexpr Duration longest_neglect = 60ms;
 /// A device that has been idle this long is not keeping its parameters for anybody.
 constexpr Duration deserted_after = 100ms;
@@ -26,9 +26,17 @@ bool evicts(const KnownDevice& device, const Run& run) {
 
 }  // namespace
 
-void Placement::Candidate::offer(const Lane& other, const RunPtr& its_run) {
-    const auto rank = [](const Lane& each) { return std::pair(each.served, each.last_started); };
-    if (lane == nullptr || rank(other) < rank(*lane)) *this = {&other, its_run};
+void Placement::Candidate::offer(const Candidate& other) {
+    const auto rank = [](const Candidate& each) {
+        return std::tuple(each.neglected_since, each.lane->served, each.lane->last_started);
+    };
+    if (lane == nullptr || rank(other) < rank(*this)) *this = other;
+}
+
+Instant Placement::neglected_since(const Run& run) const {
+    // Runs of its model on other devices are no comfort to a run that cannot go there.
+    const Instant since = run.devices.empty() ? std::max(run.submitted, conduct_.last_run(run)) : run.submitted;
+    return now() - since > longest_neglect ? since : Instant::max();
 }
 
 Placement::Choice Placement::choose(const KnownDevice& device) const {
@@ -43,7 +51,7 @@ Placement::Choice Placement::choose(const KnownDevice& device) const {
 
     if (staying) {
         const Duration lead = staying.lane->served - changing.lane->served;
-        const bool neglected = now() - std::max(changing.run->submitted, changing.lane->last_started) > longest_neglect;
+        const bool neglected = changing.neglected_since != Instant::max();
         const bool change = stint_over ? lead > 0s || neglected : lead > stint_length;
         return {change ? changing.run : staying.run};
     }
@@ -59,19 +67,21 @@ Placement::Choice Placement::choose(const KnownDevice& device) const {
 Placement::Survey Placement::survey(const KnownDevice& device) const {
     Survey found;
     for (const Lane* lane : queue_.busy_lanes()) {
-        for (std::size_t i = 0; i < std::min(lane->waiting.size(), lookahead); ++i) {
-            const RunPtr& run = lane->waiting[i];
-            if (!run->may_use(device) || !conduct_.permits(*run, device)) continue;
+        std::size_t considered = 0;
+        for (const RunPtr& run : lane->waiting) {
+            if (!run->may_use(device)) continue;
+            if (++considered > lookahead) break;
+            if (!conduct_.permits(*run, device)) continue;
             if (is_warm(device, *run)) {
-                found.staying.offer(*lane, run);
+                found.staying.offer({lane, run});
                 break;
             }
             if (const Instant free = stops_waiting_for_others(device, *run); now() < free) {
                 found.ask_again = std::min(found.ask_again, free);
             } else if (evicts(device, *run)) {
-                found.changing.offer(*lane, run);
+                found.changing.offer({lane, run, neglected_since(*run)});
             } else {
-                found.staying.offer(*lane, run);
+                found.staying.offer({lane, run});
                 break;
             }
         }

@@ -44,9 +44,11 @@ private:
     struct Candidate {
         const Lane* lane = nullptr;
         RunPtr run;
+        /// Set once its model has been passed over for too long, which outranks fairness.
+        Instant neglected_since = Instant::max();
 
         explicit operator bool() const { return lane != nullptr; }
-        void offer(const Lane& other, const RunPtr& its_run);
+        void offer(const Candidate& other);
     };
 
     struct Survey {
@@ -58,6 +60,7 @@ private:
 
     Survey survey(const KnownDevice& device) const;
     Instant stops_waiting_for_others(const KnownDevice& device, const Run& run) const;
+    Instant neglected_since(const Run& run) const;
     Stint stint_of(const KnownDevice& device) const;
 
     const Inventory& inventory_;

@@ -48,8 +48,12 @@ void Scheduler::withdraw(const RunPtr& run) {
 }
 
 void Scheduler::react(KnownDevice& device) {
-    if (queue_.empty()) return;
-    if (!device.device->in_service()) turn_away_hopeless_runs();
+    const bool was_in_service = in_service_.erase(device.names.id) > 0;
+    if (device.device->in_service()) {
+        in_service_.insert(device.names.id);
+    } else if (was_in_service) {
+        turn_away_hopeless_runs();
+    }
     dispatch();
 }
 
@@ -134,7 +138,7 @@ void Scheduler::turn_away_hopeless_runs() {
 Failure Scheduler::why_hopeless(const Run& run, bool was_waiting) const {
     const Devices& devices = run.devices.empty() ? inventory_.all() : run.devices;
     if (std::ranges::any_of(devices, [](const DevicePtr& each) { return each->device->in_service(); })) {
-        return conduct_.refusal(run);
+        return conduct_.refusal(run, devices);
     }
     const auto given_up = [](const DevicePtr& each) {
         return !each->status().adopted || each->status().state == hal::State::Stopping;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "daemon/scheduler/placement.hpp"
 
 namespace tpud {
@@ -33,6 +35,7 @@ private:
 
     const Limits& limits_;
     Inventory& inventory_;
+    std::set<DeviceId> in_service_;
     FairQueue queue_;
     Conduct conduct_;
     Placement placement_{inventory_, queue_, conduct_};

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from support.daemon import wait_until
 from support.inference import Loaded
@@ -96,20 +98,80 @@ def test_a_reset_and_a_new_clock_keep_handles_and_queued_work(ready):
         model.finish(started)
 
 
-def test_a_model_that_hangs_devices_upsets_only_one_and_is_then_refused(ready):
+def test_a_model_that_hangs_devices_is_refused_before_it_has_upset_them_all(ready):
     daemon = ready(3)
     for name in daemon.states():
         daemon.inject(name, "hang", count=3)
     model = Loaded(daemon.connect(), A)
     for started in [model.start(seed) for seed in range(6)]:
-        with refused("FAILED_PRECONDITION", "3 times in a row"):
+        with refused("FAILED_PRECONDITION", "4 times in a row"):
             model.finish(started)
-    assert sorted(device["faults"] for device in daemon.devices().values()) == [0, 0, 3]
+    assert sorted(device["faults"] for device in daemon.devices().values()) == [0, 1, 3]
 
     model.connection.call("model.unload", model=model.handle)
     with refused("FAILED_PRECONDITION", "refused"):
         Loaded(model.connection, A).run()
     Loaded(model.connection, B).run(devices=[daemon.events(type="fault")[0]["device"]])
+
+
+def test_a_device_that_keeps_hanging_does_not_get_a_model_banned_from_the_others(ready):
+    daemon = ready(2)
+    model = Loaded(daemon.connect(), A)
+    daemon.inject("sim0", "hang", count=3)
+    with refused("FAILED_PRECONDITION", "3 times in a row"):
+        model.run(devices=["sim0"])
+    assert model.run()["device"] == "sim1"
+
+
+def test_devices_that_hang_together_get_no_model_banned(ready):
+    daemon = ready(3)
+    model = Loaded(daemon.connect(), A)
+    model.run()
+    for name in daemon.states():
+        daemon.inject(name, "hang")
+    for started in [model.start(devices=[name]) for name in daemon.states()]:
+        model.finish(started)
+
+
+def test_one_shot_clients_do_not_starve_one_that_stays(ready):
+    daemon = ready(1, scale=1)
+    model = Model(parameter_bytes=8_000_000)
+    stayer = Loaded(daemon.connect(), model)
+    done = threading.Event()
+
+    def come_and_go():
+        while not done.is_set():
+            daemon.call("model.run", model=stayer.handle, inputs=stayer.encoded())
+
+    with ThreadPoolExecutor(8) as pool:
+        visitors = [pool.submit(come_and_go) for _ in range(8)]
+        try:
+            for seed in range(10):
+                stayer.run(seed)
+        finally:
+            done.set()
+    assert [visitor.exception() for visitor in visitors] == [None] * 8
+
+
+def test_a_client_s_busy_model_does_not_starve_its_other_one(ready):
+    connection = ready(1, scale=1).connect()
+    busy, other = Loaded(connection, Model(parameter_bytes=8_000_000)), Loaded(connection, B)
+    busy.run()
+    before = [busy.start() for _ in range(5)]
+    started = other.start()
+    after = [busy.start() for _ in range(200)]
+    busy.finish(before[-1])
+    assert other.finish(started)["timing"]["queue_us"] < busy.finish(after[-1])["timing"]["queue_us"]
+
+
+def test_an_idle_device_finds_its_work_deep_in_a_queue(ready):
+    daemon = ready(2)
+    stuck = Loaded(daemon.connect(), A)
+    stuck.run(devices=["sim0"])
+    daemon.inject("sim0", "hang")
+    backlog = [stuck.start(devices=["sim0"]) for _ in range(100)]
+    overtaker = stuck.run(devices=["sim1"])
+    assert overtaker["timing"]["queue_us"] < stuck.finish(backlog[0])["timing"]["queue_us"]
 
 
 def test_each_model_stays_on_the_device_that_has_its_parameters(ready):
