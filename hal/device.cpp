@@ -101,6 +101,10 @@ bool Device::keep_up() {
     } else if (status_.adopted && (state == State::Off || state == State::Recovering) && due(retry_at_)) {
         const bool relapsed = condition_ == Condition::Suspect && status_.resets.relapsed();
         start(relapsed ? PortReset::First : PortReset::IfNeeded);
+    } else if (status_.adopted && state == State::Failed && cause_of(*status_.fault) == Cause::Stuck &&
+               !stepper_.haunted()) {
+        // The call has returned after all.
+        start(PortReset::IfNeeded);
     }
     return stepper_.backlog() > 0;
 }

@@ -44,6 +44,11 @@ bool Device::serve(Request& request) {
 
 bool Device::serve_start(Request& request) {
     const bool reset = request.kind == Request::Kind::Reset;
+    if (reset && !status_.adopted && status_.state == State::Failed) {
+        // It failed to stop, and stopping is still what is wanted of it.
+        request.kind = Request::Kind::Shutdown;
+        return true;
+    }
     if (!reset && !std::exchange(status_.adopted, true)) return true;
 
     const State state = status_.state;

@@ -17,7 +17,7 @@ std::string_view usual_hint(Cause cause) {
     case Cause::NoPermission:
     case Cause::NodeAbsent: return "run 'tpuctl doctor'";
     case Cause::TooHot: return "give the device more air, or lower its clock; tpud resumes once it has cooled";
-    case Cause::Refused: return "try again, then try 'tpuctl reset'";
+    case Cause::Refused: return "try again; if it repeats, unplug the device and plug it in again";
     }
     return {};
 }

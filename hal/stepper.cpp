@@ -10,7 +10,7 @@ Stepper::Stepper(EventLoop& loop, Driver& driver, Port port, std::string name, D
     : driver_(driver),
       port_(std::move(port)),
       grace_(grace),
-      overdue_(loop, [this] { give_up(); }),
+      overdue_(loop, [this] { chase(); }),
       worker_(loop, std::move(name)) {}
 
 Stepper::~Stepper() {
@@ -20,7 +20,7 @@ Stepper::~Stepper() {
 }
 
 void Stepper::take(Duration allowed, Step step, Worker::Then then) {
-    if (pending_.empty()) overdue_.start(allowed + grace_);
+    if (pending_.empty()) overdue_.start(allowed + grace_ / 2);
     pending_.push_back({allowed, std::move(then)});
     try {
         if (!hardware_) hardware_ = driver_.hardware(port_);
@@ -44,8 +44,19 @@ void Stepper::move_to(Port port) {
 void Stepper::finish(const Failure& failure) {
     const Worker::Then then = std::move(pending_.front().then);
     pending_.pop_front();
-    pending_.empty() ? overdue_.stop() : overdue_.start(pending_.front().allowed + grace_);
+    warned_ = false;
+    pending_.empty() ? overdue_.stop() : overdue_.start(pending_.front().allowed + grace_ / 2);
     then(failure);
+}
+
+/// The grace comes in two halves, because a process that was paused wakes with every timer due, before its workers
+/// have had a moment to finish.
+void Stepper::chase() {
+    if (std::exchange(warned_, true) || cannot_start_) {
+        give_up();
+    } else {
+        overdue_.start(grace_ / 2);
+    }
 }
 
 void Stepper::give_up() {

@@ -39,6 +39,7 @@ private:
     };
 
     void finish(const Failure& failure);
+    void chase();
     void give_up();
 
     Driver& driver_;
@@ -48,6 +49,7 @@ private:
     std::weak_ptr<Hardware> left_behind_;
     std::stop_source stop_;
     std::deque<Pending> pending_;
+    bool warned_ = false;
     Failure cannot_start_;
     Timer overdue_;
     Worker worker_;

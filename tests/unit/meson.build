@@ -1,6 +1,7 @@
 # One program for each library: its name, then what it needs and its sources.
 unit_tests = {
   'base': [[base_dep], ['base_test.cpp']],
+  'hal': [[sim_dep, test_models_dep], ['hal_test.cpp']],
   'coral': [[coral_dep], ['firmware_test.cpp']],
   'rpc': [[rpc_dep], ['framer_test.cpp']],
   'dataset': [[dataset_dep], ['dataset_test.cpp']],
