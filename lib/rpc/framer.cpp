@@ -1,6 +1,7 @@
 #include "lib/rpc/framer.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include "lib/base/bytes.hpp"
 #include "lib/base/text.hpp"
@@ -45,7 +46,7 @@ void Framer::begin(char first) {
     token_ = Token::None;
     open_.clear();
     lines_ = column_ = 0;
-    wreck_ = {};
+    wreck_ = {.first = first};
 }
 
 std::optional<Frame> Framer::at_end_of_bytes() {
@@ -74,6 +75,7 @@ std::optional<Frame> Framer::scan_text() {
         }
         if (open_.size() > limits_.nesting) {
             open_.pop_back();
+            wreck_.too_deep = true;
             return wreck(
                 Status::ResourceExhausted,
                 fmt::format("the message is nested deeper than the limit of {} (max-nesting)", limits_.nesting));
@@ -214,10 +216,20 @@ void Framer::track_bracket(char c) {
 /// Whether a line that starts with `first` lies beyond the broken text. In doubt it does not: a request that is
 /// skipped can be sent again, and one that is run cannot be taken back.
 bool Framer::ends_wreck(char first) const {
-    if (wreck_.open_arrays > 0 || wreck_.last == ':') return false;
-    if (wreck_.open_objects == 0) return wreck_.last != ',';
-    // One line, cut short, from a client that writes a request a line.
-    return wreck_.lines == 1 && column_ == 0 && !is_one_of(first, "\"}],:");
+    const bool closed = wreck_.open_objects + wreck_.open_arrays == 0;
+    if (wreck_.lines > 1) return closed && !is_one_of(wreck_.last, ",:");
+    if (first_line_goes_on()) return false;
+    const bool bare = !is_one_of(wreck_.first, "{[");
+    return closed || bare || (column_ == 0 && !is_one_of(first, "\"}],:"));
+}
+
+/// Whether a broken line looks like the start of a longer text, and not like junk or a request that was cut short.
+bool Framer::first_line_goes_on() const {
+    const bool in_list = wreck_.open_arrays > 0;
+    if (wreck_.first == '[') return in_list && (wreck_.last == ',' || wreck_.may_be_batch);
+    if (wreck_.first == '{')
+        return !wreck_.too_deep && (is_one_of(wreck_.last, ":[") || (in_list && is_one_of(wreck_.last, ",}")));
+    return is_one_of(wreck_.last, "{[") || (is_one_of(wreck_.first, "\"}],") && is_one_of(wreck_.last, ",:"));
 }
 
 Frame Framer::complete() {
@@ -233,6 +245,8 @@ Frame Framer::wreck(Status status, std::string message) {
         const std::size_t last = sound.find_last_not_of(" \t\r\n");
         wreck_.open_objects = static_cast<std::size_t>(std::ranges::count(open_, '{'));
         wreck_.outermost = sound.front();
+        const char second = buffer_[std::min(buffer_.find_first_not_of(" \t\r\n", start_ + 1), position_)];
+        wreck_.may_be_batch = std::isalnum(static_cast<unsigned char>(second)) == 0 && !is_one_of(second, "[\"-");
         wreck_.open_arrays = open_.size() - wreck_.open_objects;
         wreck_.last = token_ == Token::String || last == std::string_view::npos ? '"' : sound[last];
         wreck_.line_is_blank = sound.find('\n', last) != std::string_view::npos;

@@ -58,6 +58,7 @@ private:
     void track_wreck(char c);
     void track_bracket(char c);
     bool ends_wreck(char first) const;
+    bool first_line_goes_on() const;
 
     Frame complete();
     Frame wreck(Status status, std::string message);
@@ -85,8 +86,11 @@ private:
         std::size_t open_arrays = 0;
         /// Those that have ended, and were not blank.
         std::size_t lines = 0;
+        char first = 0;
         char outermost = 0;
         char last = 0;
+        bool may_be_batch = false;
+        bool too_deep = false;
         bool line_is_blank = false;
     } wreck_;
 };

@@ -47,6 +47,11 @@ TEST_CASE("every prefix of a text is an error at the end of the stream") {
 
 TEST_CASE("the line after a broken one is read") {
     expect_frames("hello\n" + good, {"hello", good});
+    for (const std::string bare : {"Host:", "hello, world,", "x[y{z"}) expect_frames(bare + "\n" + good, {bare, good});
+    for (const std::string line : {"[1,2", "[INFO starting", R"({"devices":["sim0]}})", "[[[[[[[[[[",
+                                   R"({"":{"":{"":{"":{"":{"":{"":{"":{"":)"}) {
+        expect_frames(line + "\n" + good, {"!", good});
+    }
     expect_frames("{not json\n" + good, {"!", good});
     expect_frames("{\"a\":\"cut\n" + good, {"!", good});
     expect_frames("{\"a\":1\n" + good, {"!", good});
@@ -60,6 +65,9 @@ TEST_CASE("no inner line of a broken text is a text") {
     expect_frames("[{\"a\":1}\n" + inner + "\n]\n" + good, {"!", "!", good});
     expect_frames("{ oops,\n\"params\":\n" + inner + "\n}\n" + good, {"!", "!", good});
     expect_frames("{\n\"params\"\n" + inner + "\n}\n" + good, {"!", "!", good});
+    expect_frames("[ // all of them\n" + inner + "\n]\n" + good, {"!", "!", good});
+    expect_frames("[oops oops,\n" + inner + "\n]\n" + good, {"!", "!", good});
+    expect_frames("{oops \"params\":\n" + inner + "\n}\n" + good, {"!", "!", good});
     expect_frames("batch = [\n  " + inner + "\n]\n" + good, {"batch = [", good});
 }
 
