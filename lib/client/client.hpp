@@ -59,6 +59,9 @@ public:
     CallId send(const Request& request);
     Reply wait(CallId id, Duration patience = usual_patience);
 
+    /// Whether wait() would return at once, going by what has been read so far.
+    bool answered(CallId id) const { return arrivals_.contains(id); }
+
     /// A request that gets no reply. It is held back until the next send() or flush(), and shares its system call.
     void notify(const Request& request);
     void flush();

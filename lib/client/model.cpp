@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "lib/base/file.hpp"
 #include "lib/tensor/json_decode.hpp"
 
@@ -62,7 +64,8 @@ Model::Model(TensorChannel& channel, int file, std::string_view name) : channel_
 }
 
 Model::Pending Model::start(std::span<const Tensor> inputs, const RunOptions& options) {
-    Pending pending{.timeout = options.timeout};
+    if (std::ranges::any_of(unfinished_, [](const auto& each) { return each.second.expired(); })) discard_unwanted();
+    Pending pending{.timeout = options.timeout, .wanted = std::make_shared<char>()};
     for (const Tensor& input : inputs) pending.inputs.push_back(channel_->offer(input));
     channel_->release_dropped();
     pending.call = channel_->client().send({"model.run", [&](JsonWriter& json) {
@@ -74,14 +77,31 @@ Model::Pending Model::start(std::span<const Tensor> inputs, const RunOptions& op
                                                     for (const Outgoing& input : pending.inputs) input.write(json);
                                                 });
                                             }});
+    unfinished_.emplace(pending.call, pending.wanted);
     return pending;
 }
 
+void Model::discard_unwanted() {
+    for (const auto& [call, wanted] : std::map(unfinished_)) {
+        if (!wanted.expired() || !channel_->client().answered(call)) continue;
+        try {
+            finish({.call = call});
+        } catch (const RemoteError&) {  // NOLINT(bugprone-empty-catch): its caller no longer cares.
+        }
+    }
+}
+
 RunResult Model::finish(const Pending& pending) {
-    const JsonView result =
-        channel_->client()
-            .wait(pending.call, pending.timeout > 0s ? pending.timeout + margin : Client::endless_patience)
-            .result;
+    JsonView result;
+    try {
+        result = channel_->client()
+                     .wait(pending.call, pending.timeout > 0s ? pending.timeout + margin : Client::endless_patience)
+                     .result;
+    } catch (const RemoteError&) {
+        unfinished_.erase(pending.call);
+        throw;
+    }
+    unfinished_.erase(pending.call);
     const auto time = [timing = result["timing"]](std::string_view key) {
         return std::chrono::microseconds(timing[key].integer());
     };

@@ -33,11 +33,12 @@ struct RunResult {
 /// that the next process finds it warm, and expires if none comes.
 class Model {
 public:
-    /// A run that has been sent. Give it to finish().
+    /// A run that has been sent. Give it to finish(), or drop it to have its result thrown away.
     struct Pending {
         CallId call;
         Duration timeout;
         std::vector<Outgoing> inputs;
+        std::shared_ptr<const void> wanted;
     };
 
     /// `name` is for listings such as `tpuctl ps`.
@@ -63,7 +64,10 @@ public:
 private:
     Model(TensorChannel& channel, int file, std::string_view name);
 
+    void discard_unwanted();
+
     TensorChannel* channel_;
+    std::map<CallId, std::weak_ptr<const void>> unfinished_;
     std::string handle_;
     std::vector<TensorInfo> inputs_;
     std::vector<TensorInfo> outputs_;
