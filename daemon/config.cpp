@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "daemon/inventory/device_namer.hpp"
 #include "lib/base/file.hpp"
@@ -77,11 +78,13 @@ void fill_in_from_file(const options::CommandLine& flags, const std::string& pat
     } catch (const toml::parse_error& error) {
         fail(Status::InvalidArgument, "{}, line {}: {}", path, error.source().begin.line, error.description());
     }
+    std::set<std::string> seen;
     for (const auto& [key, node] : table) {
         std::string name(key.str());
         std::ranges::replace(name, '_', '-');
         try {
             if (name == "config" || name == "check-config") fail(Status::InvalidArgument, "{} is only a flag", name);
+            if (!seen.insert(name).second) fail(Status::InvalidArgument, "{} is set twice", quote(name));
             flags.fill_in(name, flag_value(node));
         } catch (const Error& error) {
             throw error.within(fmt::format("{}, line {}", path, key.source().begin.line));
@@ -105,6 +108,7 @@ std::optional<Config> read_config(int argc, const char* const* argv) {
     if (!flags.parse(argc, argv)) return std::nullopt;
 
     if (file || ::access(TPUD_CONFIG_FILE, F_OK) == 0) fill_in_from_file(flags, file.value_or(TPUD_CONFIG_FILE));
+    if (config.socket.empty()) fail(Status::InvalidArgument, "--socket: the path is empty");
     return config;
 }
 

@@ -22,7 +22,7 @@ public:
     explicit Daemon(const Config& config) : config_(config) {
         add_status_methods(methods_, inventory_, state_, server_);
         add_lifecycle_methods(methods_, inventory_);
-        add_device_methods(methods_, inventory_, drivers_, loop_);
+        add_device_methods(methods_, inventory_, drivers_, firmware_worker_);
         add_event_methods(methods_, events_, server_);
         add_model_methods(methods_, {inventory_, models_, tensors_, scheduler_});
         add_memory_methods(methods_, shared_memory_);
@@ -33,6 +33,8 @@ public:
     }
 
     void run() {
+        // A terminal that closes must not cut a transfer short, but nohup is to be obeyed.
+        if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) hang_up_.emplace(loop_, SIGHUP, [this] { stop(); });
         inventory_.start();
         log::info("tpud {} is ready, with {}", version(),
                   counted(inventory_.select({}).size(), config_.simulate ? "simulated device" : "device"));
@@ -56,6 +58,7 @@ private:
     EventLoop loop_;
     SignalWatch terminate_{loop_, SIGTERM, [this] { stop(); }};
     SignalWatch interrupt_{loop_, SIGINT, [this] { stop(); }};
+    std::optional<SignalWatch> hang_up_;
     Supervisor supervisor_{loop_};
 
     MemoryBudget memory_{config_.limits};
@@ -65,6 +68,7 @@ private:
     EventLog events_;
     StateFile state_{loop_, config_.state_dir};
     Inventory::Drivers drivers_ = make_drivers(config_);
+    Worker firmware_worker_{loop_, "tpud-firmware"};
     Inventory inventory_{loop_, config_, events_, state_, drivers_};
 
     HandleContext handle_context_{loop_, config_.limits, memory_, server_};

@@ -81,7 +81,8 @@ void import_firmware(const Inventory& inventory, const Inventory::Drivers& drive
 
 }  // namespace
 
-void add_device_methods(MethodTable& table, Inventory& inventory, const Inventory::Drivers& drivers, EventLoop& loop) {
+void add_device_methods(MethodTable& table, Inventory& inventory, const Inventory::Drivers& drivers,
+                        Worker& firmware_worker) {
     table.add({
         .name = "devices.list",
         .summary = "Every known device, with its latest readings. It causes no traffic to any of them.",
@@ -120,8 +121,7 @@ void add_device_methods(MethodTable& table, Inventory& inventory, const Inventor
         .params = {{"base64", Type::String, Need::Required, "The image, or a library that holds it"}},
         .result = "`success`, `restarted`",
         .timeout = 60s,
-        .handler = [&, worker = std::make_shared<Worker>(loop, "tpud-firmware")](
-                       const CallPtr& call) { import_firmware(inventory, drivers, *worker, call); },
+        .handler = [&](const CallPtr& call) { import_firmware(inventory, drivers, firmware_worker, call); },
     });
     table.add({
         .name = "sim.inject",

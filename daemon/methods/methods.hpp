@@ -28,7 +28,8 @@ inline void write_success(JsonWriter& json) { json.field("success", true); }
 
 void add_status_methods(MethodTable& table, const Inventory& inventory, const StateFile& state, const Server& server);
 void add_lifecycle_methods(MethodTable& table, Inventory& inventory);
-void add_device_methods(MethodTable& table, Inventory& inventory, const Inventory::Drivers& drivers, EventLoop& loop);
+void add_device_methods(MethodTable& table, Inventory& inventory, const Inventory::Drivers& drivers,
+                        Worker& firmware_worker);
 void add_event_methods(MethodTable& table, EventLog& events, Server& server);
 void add_model_methods(MethodTable& table, const ModelParts& parts);
 void add_memory_methods(MethodTable& table, SharedMemory& shared);

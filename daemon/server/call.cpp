@@ -16,7 +16,8 @@ void Call::start() {
     guarded([this] { request_.method.handler(shared_from_this()); });
     if (open()) {
         const std::optional<double> seconds = params().number(timeout_param);
-        const Duration allowed = seconds ? from_seconds(*seconds) : request_.method.timeout;
+        const Duration allowed =
+            seconds ? std::chrono::ceil<Duration>(std::chrono::duration<double>(*seconds)) : request_.method.timeout;
         if (allowed > 0s && !timeout_) {
             timeout_.emplace(connection_->shared().loop, [this, allowed] { time_out(allowed); }).start(allowed);
         }

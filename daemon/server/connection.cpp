@@ -1,6 +1,7 @@
 #include "daemon/server/connection.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <nlohmann/json.hpp>
 #include <poll.h>
 
@@ -96,21 +97,34 @@ void Connection::serve(const rpc::Frame& frame) {
     }
 }
 
-/// The connection reads no further meanwhile, which keeps its messages in order and its memory bounded.
+/// The connection leaves its framer alone meanwhile, which keeps `text` valid and its messages in order.
+/// A tree takes up to twenty times the memory of its text, so connections take turns to have one.
 void Connection::parse_off_loop(std::string_view text) {
     parsing_ = true;
-    auto message = std::make_shared<std::shared_ptr<const Json>>();
+    shared_.parses.emplace_back([self = shared_from_this(), text] { self->parse(text); });
+    if (shared_.parses.size() == 1) shared_.parses.front()();
+}
+
+void Connection::parse(std::string_view text) {
+    const auto message = std::make_shared<std::shared_ptr<const Json>>();
+    const auto free_tree = [message, large = text.size() > MiB] {
+        message->reset();
+        if (large) ::malloc_trim(0);
+    };
+    const auto next = [this, self = shared_from_this()](const Failure&) {
+        parsing_ = false;
+        if (open()) next_turn_.start(0s);
+        shared_.parses.pop_front();
+        if (!shared_.parses.empty()) shared_.parses.front()();
+    };
     shared_.bulk_worker.submit(
-        [message, text = std::string(text)] { *message = std::make_shared<const Json>(parse_json(text)); },
-        [this, self = shared_from_this(), message](const Failure& failure) {
-            if (open()) failure ? refuse(*failure) : dispatch(self, *message, true);
+        [message, text = std::string(open() ? text : "0")] {
+            *message = std::make_shared<const Json>(parse_json(text));
+        },
+        [this, message, free_tree, next](const Failure& failure) {
+            if (open()) failure ? refuse(*failure) : dispatch(shared_from_this(), *message, true);
             drop_unclaimed_descriptors();
-            // Freeing a large tree takes a while too.
-            shared_.bulk_worker.submit([tree = std::move(*message)] {},
-                                       [this, self](const Failure&) {
-                                           parsing_ = false;
-                                           if (open()) next_turn_.start(0s);
-                                       });
+            shared_.bulk_worker.submit(free_tree, next);
         });
 }
 

@@ -23,6 +23,8 @@ public:
         MemoryBudget& memory;
         std::string admin_group;
         std::function<void(const Peer&)> on_closed;
+        /// The first is under way.
+        std::deque<Task> parses;
         Worker bulk_worker{loop, "tpud-json"};
         std::vector<char> read_buffer = std::vector<char>(64 * KiB);
     };
@@ -63,6 +65,7 @@ private:
     void serve_messages();
     void serve(const rpc::Frame& frame);
     void parse_off_loop(std::string_view text);
+    void parse(std::string_view text);
     void refuse(const Error& error);
     void drop_unclaimed_descriptors();
     void check_hang_up();

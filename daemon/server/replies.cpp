@@ -43,10 +43,11 @@ void Replies::add(std::string reply, std::vector<SharedFd> descriptors) {
 
     if (--awaited_ > 0 || line_.empty()) return;
     if (batch_) line_ += ']';
+    charges_.clear();
     connection_->send(std::move(line_), std::move(descriptors_));
 }
 
-void Replies::check_room(std::size_t bytes, std::size_t descriptors) const {
+void Replies::check_room(std::size_t bytes, std::size_t descriptors) {
     const std::size_t limit = connection_->shared().limits.reply_bytes;
     if (line_.size() + bytes > limit) {
         fail(Status::ResourceExhausted, "the reply would be larger than the limit of {} bytes (max-reply-bytes)",
@@ -55,6 +56,8 @@ void Replies::check_room(std::size_t bytes, std::size_t descriptors) const {
     if (descriptors_.size() + descriptors > rpc::max_descriptors_per_message) {
         fail(Status::ResourceExhausted, "a reply carries at most {} descriptors", rpc::max_descriptors_per_message);
     }
+    if (batch_)
+        charges_.push_back(connection_->shared().memory.charge(connection_->peer().user, bytes, "a batch's replies"));
 }
 
 }  // namespace tpud

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/memory_budget.hpp"
 #include "daemon/server/call.hpp"
 
 namespace tpud {
@@ -13,13 +14,15 @@ public:
     void add(std::string reply, std::vector<SharedFd> descriptors = {});
 
     /// Throws `ResourceExhausted` if this much more would be past a limit.
-    void check_room(std::size_t bytes, std::size_t descriptors) const;
+    void check_room(std::size_t bytes, std::size_t descriptors);
 
 private:
     std::shared_ptr<Connection> connection_;
     std::size_t awaited_;
     bool batch_;
     std::string line_;
+    /// A batch holds its early replies for as long as its slowest call takes.
+    std::vector<Charge> charges_;
     std::vector<SharedFd> descriptors_;
 };
 

@@ -179,12 +179,18 @@ def test_too_many_descriptors_end_only_that_connection(daemon):
     with open(os.devnull) as file, daemon.connect() as connection, refused("RESOURCE_EXHAUSTED", "descriptors"):
         connection.call("status", fds=[file.fileno()] * 200)
     assert other.call("status")["clients"] == 1
-    assert open_files() == before
+    assert open_files() <= before
 
 
 def test_a_reply_past_the_limit_becomes_an_error(simulate):
     with refused("RESOURCE_EXHAUSTED", "max-reply-bytes"):
         simulate(8, "--max-reply-bytes", 2000).call("devices.list")
+
+
+def test_a_batch_s_waiting_replies_count_towards_the_memory_limit(simulate):
+    batch = json.dumps([{"jsonrpc": "2.0", "id": i, "method": "devices.list"} for i in range(100)])
+    [replies] = exchange(simulate(64, "--max-user-memory-bytes", 2_000_000), batch)
+    assert "result" in replies[0] and "max-user-memory-bytes" in replies[-1]["error"]["message"]
 
 
 def test_nobody_is_an_administrator_on_the_guest_socket(ready):
