@@ -58,7 +58,8 @@ class Rig(Daemon):
     def load(self, path):
         """The result of `model.load`, for a model that the sticks then know too."""
         self.emulator.add_model(path)
-        return self.call("model.load", base64=base64.b64encode(path.read_bytes()).decode())
+        with path.open("rb") as file:
+            return self.call("model.load", fds=[file.fileno()])
 
     def run(self, model, inputs):
         """Takes and returns each tensor's bytes."""

@@ -1,19 +1,11 @@
 """The driver's traffic and results, against recordings of libedgetpu."""
 
 import hashlib
-import json
 
 import pytest
-from support.programs import SHARED
-
-RECORDINGS = SHARED / "coral/traces"
-MODELS = SHARED / "coral/models"
+from support.recordings import MODELS, RECORDINGS, digest, input_pattern, recording
 
 pytestmark = pytest.mark.skipif(not RECORDINGS.is_dir(), reason="the recordings of libedgetpu are not here")
-
-
-def recording(name):
-    return [json.loads(line) for line in (RECORDINGS / f"{name}.jsonl").read_text().splitlines()]
 
 
 def register_writes(trace):
@@ -59,19 +51,10 @@ def test_register_writes_equal_the_reference(coral, name, start, speed, clock):
     assert [line["reenumerates"] for line in ours if line["type"] == "reset"] == [True] * (start == "dfu")
 
 
-def digest(line):
-    return line.get("sha256_unlinked") or line.get("sha256") or hashlib.sha256(bytes.fromhex(line["data"])).hexdigest()
-
-
 def sent(trace):
     return [
         (line["role"], line["len"], digest(line)) for line in trace if line["type"] == "bulk" and line["ep"] == "0x01"
     ]
-
-
-def input_pattern(size, inference, layer):
-    first = 1 + 1_000_003 * inference + 7919 * layer
-    return bytes((k * 2_246_822_519 >> 24) & 0xFF for k in range(first, first + size))
 
 
 @pytest.mark.parametrize(

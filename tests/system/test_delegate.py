@@ -2,8 +2,10 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import signal
+import socketserver
 import struct
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -229,6 +231,35 @@ def test_a_daemon_that_comes_back_as_a_simulator_gives_no_result(program, coral)
     with pytest.raises(RuntimeError, match="sim0 is simulated"):
         interpreter.invoke(*inputs_of(SMALL))
     assert interpreter.read(interpreter.outputs[0]) == bytes(10)
+
+
+def test_a_simulated_result_is_refused_even_after_a_genuine_listing(program, make_daemon):
+    """As when the daemon is restarted between the two."""
+    tensor = {"name": "", "dtype": "uint8", "state": False}
+    layers = {"inputs": [tensor | {"shape": [1, 8, 8, 3]}], "outputs": [tensor | {"shape": [1, 10]}]}
+    stick = {"name": "tpu0", "location": "usb 2-1", "state": "ready", "adopted": True, "simulated": False}
+    timing = {"queue_us": 0, "upload_us": 0, "device_us": 0}
+    results = {
+        "devices.list": {"devices": [stick]},
+        "model.load": {"model": "m"} | layers,
+        "model.run": {"device": "sim0", "simulated": True, "timing": timing},
+    }
+
+    class Answer(socketserver.StreamRequestHandler):
+        def handle(self):
+            for request in map(json.loads, self.rfile):
+                reply = {"id": request["id"], "result": results.get(request["method"], {})}
+                self.wfile.write(json.dumps(reply, separators=",:").encode() + b"\n")
+
+    path = program.use(make_daemon()).socket
+    with socketserver.UnixStreamServer(str(path), Answer) as server, ThreadPoolExecutor() as pool:
+        pool.submit(server.serve_forever, 0.01)
+        try:
+            interpreter = program.load(SMALL)
+            with contextlib.closing(interpreter), pytest.raises(RuntimeError, match="sim0 is simulated"):
+                interpreter.invoke()
+        finally:
+            server.shutdown()
 
 
 def test_start_up_waits_for_the_daemon_and_then_for_a_device(program, make_daemon, capfd):
