@@ -40,7 +40,7 @@ void Iterator::remove() {
     client_->call({"iterator.delete", [&](JsonWriter& json) { json.field("iterator", handle_); }});
 }
 
-std::optional<ShardReader::Components> ShardReader::get(std::optional<std::size_t> most) {
+CallId ShardReader::start(std::optional<std::size_t> most) {
     const auto params = [&](JsonWriter& json) {
         json.field("iterator", incarnation_.iterator)
             .field("incarnation_id", incarnation_.id)
@@ -50,9 +50,13 @@ std::optional<ShardReader::Components> ShardReader::get(std::optional<std::size_
             .field("timeout_seconds", to_seconds(timeout_));
     };
     channel_->release_dropped();
+    return channel_->client().send({"iterator.get_next_from_shard", params});
+}
+
+std::optional<ShardReader::Components> ShardReader::finish(CallId call) {
     JsonView result;
     try {
-        result = channel_->client().call({"iterator.get_next_from_shard", params}, patience_for(timeout_)).result;
+        result = channel_->client().wait(call, patience_for(timeout_)).result;
     } catch (const RemoteError& error) {
         if (error.status() == Status::OutOfRange) return std::nullopt;
         throw;

@@ -35,13 +35,15 @@ public:
         : channel_(&channel), incarnation_(std::move(incarnation)), shard_(shard), timeout_(timeout) {}
 
     /// Nothing at the end. The tensors go into Model::run() without a copy.
-    std::optional<Components> next() { return get(std::nullopt); }
+    std::optional<Components> next() { return finish(start()); }
     /// From one to `most` elements, stacked along an extra first dimension.
-    std::optional<Components> next_many(std::size_t most) { return get(most); }
+    std::optional<Components> next_many(std::size_t most) { return finish(start(most)); }
+
+    /// The same in two steps, for several calls in flight. They get the elements in the order that they were started.
+    CallId start(std::optional<std::size_t> most = {});
+    std::optional<Components> finish(CallId call);
 
 private:
-    std::optional<Components> get(std::optional<std::size_t> most);
-
     TensorChannel* channel_;
     Incarnation incarnation_;
     std::size_t shard_;

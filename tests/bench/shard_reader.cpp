@@ -12,6 +12,8 @@
 namespace tpud {
 namespace {
 
+constexpr std::size_t calls_in_flight = 4;
+
 struct Tally {
     std::size_t records = 0;
     std::uint64_t sum = 0;
@@ -37,10 +39,14 @@ Tally read_shard(const client::Incarnation& incarnation, std::size_t shard, std:
     client::TensorChannel channel(client);
     client::ShardReader reader(channel, incarnation, shard);
     Tally tally;
-    while (const auto components = reader.next_many(most)) {
+    std::deque<client::CallId> calls;
+    while (true) {
+        while (calls.size() < calls_in_flight) calls.push_back(reader.start(most));
+        const auto components = reader.finish(calls.front());
+        calls.pop_front();
+        if (!components) return tally;
         tally.add(static_cast<std::size_t>(components->front().spec.shape[0]), components->front().bytes);
     }
-    return tally;
 }
 
 Tally read_directly(const std::string& path, std::size_t record_bytes, std::size_t passes) {

@@ -74,7 +74,7 @@ def rates(size, tensorflow_batch):
 def speed_rows():
     ours, bare, peer = rates(1024, 64)
     yield Row(
-        "Iterator, 1 KiB, up to 64 a call, to 4 processes that read every byte",
+        "Iterator, 1 KiB, up to 64 a call and 4 calls in flight, to 4 processes that read every byte",
         f"{ours / 1e6:.2f}M/s",
         f"TensorFlow in batches of 64, one process, {peer / 1e6:.2f}M/s" if peer else "TensorFlow is not installed",
         f"{ours / peer:.2f}x" if peer else "",
