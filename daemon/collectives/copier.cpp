@@ -18,7 +18,7 @@ Copier::Copier(EventLoop& loop) {
 
 void Copier::copy(ByteView from, MutableByteView to, const std::shared_ptr<const void>& owners, Task then) {
     if (from.size() <= largest_on_loop) {
-        std::ranges::copy(from, to.begin());
+        copy_bytes(from, to);
         then();
         return;
     }
@@ -31,7 +31,7 @@ void Copier::copy(ByteView from, MutableByteView to, const std::shared_ptr<const
     auto worker = workers_.begin();
     for (std::size_t part = parts; part > 0; --part, ++worker) {
         const ByteView piece = from.first(from.size() / part);
-        worker->submit([piece, to, owners] { std::ranges::copy(piece, to.begin()); }, count_down);
+        worker->submit([piece, to, owners] { copy_bytes(piece, to); }, count_down);
         from = from.subspan(piece.size());
         to = to.subspan(piece.size());
     }

@@ -65,7 +65,7 @@ Place SharedMemory::lend(const Peer& peer, const Tensor& tensor) {
         peer.user, [&](const PoolSegment& each) { return each.segment->mapping().contains(tensor.bytes); });
     if (home == nullptr) {
         const memory::BlankTensor copy = allocate(peer.user, tensor.spec);
-        std::ranges::copy(tensor.bytes, copy.bytes.begin());
+        copy_bytes(tensor.bytes, copy.bytes);
         return lend(peer, copy.tensor);
     }
     return {home->handle, home->segment->mapping().offset_of(tensor.bytes),

@@ -52,7 +52,7 @@ std::size_t Inbox::deal(ByteView bytes) {
     while (dealt < bytes.size() && !places_.empty()) {
         MutableByteView& place = places_.front();
         const std::size_t count = std::min(place.size(), bytes.size() - dealt);
-        std::ranges::copy(bytes.subspan(dealt, count), place.begin());
+        copy_bytes(bytes.subspan(dealt, count), place);
         dealt += count;
         place = place.subspan(count);
         if (place.empty()) places_.pop_front();

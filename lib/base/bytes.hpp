@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -19,5 +20,10 @@ inline ByteView bytes_of(std::string_view text) {
 }
 
 inline std::string_view text_of(ByteView bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+
+/// `to` must be at least as long. GCC 12 turns std::ranges::copy of spans into a loop over single bytes.
+inline void copy_bytes(ByteView from, MutableByteView to) {
+    if (!from.empty()) std::memcpy(to.data(), from.data(), from.size());
+}
 
 }  // namespace tpud

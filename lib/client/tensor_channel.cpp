@@ -87,7 +87,7 @@ Outgoing TensorChannel::offer(const Tensor& tensor) {
         }
     }
     const memory::BlankTensor copy = allocate(tensor.spec);
-    std::ranges::copy(tensor.bytes, copy.bytes.begin());
+    copy_bytes(tensor.bytes, copy.bytes);
     return offer(copy.tensor);
 }
 

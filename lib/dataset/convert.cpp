@@ -43,7 +43,7 @@ public:
                 if (component_.value_or(c) == c) {
                     convert_(from, to);
                 } else {
-                    std::ranges::copy(from.bytes, to.begin());
+                    copy_bytes(from.bytes, to);
                 }
             }
         }
