@@ -10,6 +10,8 @@
 #include "daemon/methods/methods.hpp"
 #include "daemon/scheduler/scheduler.hpp"
 #include "daemon/supervisor.hpp"
+#include "daemon/usage/ledger.hpp"
+#include "daemon/usage/run_statistics.hpp"
 #include "lib/base/text.hpp"
 #include "lib/base/version.hpp"
 
@@ -24,6 +26,8 @@ public:
         add_lifecycle_methods(methods_, inventory_);
         add_device_methods(methods_, inventory_, drivers_, firmware_worker_);
         add_event_methods(methods_, events_, server_);
+        add_client_methods(methods_, ledger_, server_, events_);
+        add_metrics_method(methods_, inventory_, scheduler_, statistics_);
         add_model_methods(methods_, {inventory_, models_, tensors_, scheduler_});
         add_memory_methods(methods_, shared_memory_);
         add_iterator_methods(methods_, iterators_);
@@ -79,6 +83,8 @@ private:
     Scheduler scheduler_{loop_, config_.limits, inventory_, server_};
     collectives::Groups groups_{handle_context_, inventory_, shared_memory_};
     DebugFeed debug_feed_{loop_, server_, inventory_, events_, scheduler_};
+    Ledger ledger_{server_, scheduler_};
+    RunStatistics statistics_{scheduler_};
 };
 
 }  // namespace

@@ -11,7 +11,9 @@ namespace collectives {
 class Groups;
 }
 class DebugFeed;
+class Ledger;
 class ModelStore;
+class RunStatistics;
 class Scheduler;
 class SharedMemory;
 class TensorExchange;
@@ -31,6 +33,9 @@ void add_lifecycle_methods(MethodTable& table, Inventory& inventory);
 void add_device_methods(MethodTable& table, Inventory& inventory, const Inventory::Drivers& drivers,
                         Worker& firmware_worker);
 void add_event_methods(MethodTable& table, EventLog& events, Server& server);
+void add_client_methods(MethodTable& table, const Ledger& ledger, const Server& server, EventLog& events);
+void add_metrics_method(MethodTable& table, const Inventory& inventory, const Scheduler& scheduler,
+                        const RunStatistics& statistics);
 void add_model_methods(MethodTable& table, const ModelParts& parts);
 void add_memory_methods(MethodTable& table, SharedMemory& shared);
 void add_iterator_methods(MethodTable& table, Iterators& iterators);

@@ -57,7 +57,6 @@ Lane& FairQueue::finish(const Run& run, Duration estimate, Duration actual) {
               });
     --lane.running;
     lane.served = std::min(lane.served - estimate + actual, level_ + std::max(most_debt, actual));
-    lane.device_time += actual;
     lane.last_finished = now();
     return lane;
 }

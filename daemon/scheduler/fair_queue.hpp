@@ -19,13 +19,7 @@ struct Lane {
     Instant last_finished;
     /// How long it last took to ask again after an answer.
     Duration think_time{};
-
-    /// For showing.
     std::uint64_t inferences = 0;
-    Duration device_time{};
-    std::string last_model;
-    std::optional<std::string> last_model_name;
-    std::string last_device;
 };
 
 /// Waiting runs, in a lane for each client, with the accounts that make shares of device time fair.

@@ -45,6 +45,7 @@ void Scheduler::submit(RunPtr run) {
 void Scheduler::withdraw(const RunPtr& run) {
     run->withdrawn = true;
     queue_.remove(run);
+    for (const auto& observer : withdrawal_observers_) observer(*run);
 }
 
 void Scheduler::react(KnownDevice& device) {
@@ -109,9 +110,6 @@ void Scheduler::finish(const DevicePtr& device, const RunPtr& run, Duration esti
     if (!report.failure) {
         ++lane.inferences;
         ++run->loaded->runs;
-        lane.last_model = run->loaded->handle;
-        lane.last_model_name = run->loaded->name;
-        lane.last_device = device->names.name;
         if (!run->withdrawn) run->on_success(attempt);
     } else if (!run->withdrawn) {
         // Running twice is harmless: the device keeps nothing from one inference to the next.

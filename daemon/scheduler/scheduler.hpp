@@ -22,6 +22,10 @@ public:
     void on_refusal(std::function<void(const Run&, const Error&)> observer) {
         refusal_observers_.push_back(std::move(observer));
     }
+    /// Told of every run whose client gave up on it, or left.
+    void on_withdrawal(std::function<void(const Run&)> observer) {
+        withdrawal_observers_.push_back(std::move(observer));
+    }
 
     const FairQueue& queue() const { return queue_; }
 
@@ -41,6 +45,7 @@ private:
     Placement placement_{inventory_, queue_, conduct_};
     std::vector<std::function<void(const Attempt&)>> observers_;
     std::vector<std::function<void(const Run&, const Error&)>> refusal_observers_;
+    std::vector<std::function<void(const Run&)>> withdrawal_observers_;
     Timer reconsider_;
 };
 
