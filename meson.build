@@ -27,6 +27,7 @@ subdir('drivers')
 subdir('daemon')
 subdir('cli')
 subdir('systemd')
+subdir('monitoring')
 
 # Defined here so that they land in build/ itself.
 tpud = executable('tpud', 'daemon/main.cpp', dependencies: daemon_dep, install: true)

@@ -2,12 +2,38 @@
 
 #include <fmt/core.h>
 
-#include "cli/terminal.hpp"
+#include <algorithm>
+
+#include "lib/base/text.hpp"
 
 namespace tpud::cli {
 namespace {
 
-const Cell unknown("-", Tone::Faint);
+/// The busiest by name, and a count of the rest.
+Cell users_of(const JsonView& device, const JsonView& usage) {
+    std::vector<JsonView> users = usage["clients"].items();
+    std::erase_if(users, [&](const JsonView& client) {
+        return std::ranges::count(client["devices"].items(), device["name"].text(), &JsonView::text) == 0;
+    });
+    if (users.empty()) return unknown();
+    const std::string busiest = clipped(users.front()["process"].text_or("?"), 15).text;
+    return users.size() == 1 ? busiest : fmt::format("{} +{}", busiest, users.size() - 1);
+}
+
+Row row_of(const JsonView& device) {
+    return {device["name"].text(),
+            word(device["state"]),
+            word(device["health"]),
+            device["simulated"].flag() ? "simulated" : device["location"].text(),
+            device["link"] ? Cell(device["link"].text() == "usb2" ? "USB 2" : "USB 3") : unknown(),
+            clock_of(device),
+            temperature_of(device),
+            load_of(device)};
+}
+
+}  // namespace
+
+Cell unknown() { return {"-", Tone::Faint}; }
 
 Cell word(const JsonView& value) { return {value.text(), tone_of(value.text())}; }
 
@@ -17,30 +43,28 @@ Cell clock_of(const JsonView& device) {
     return running == chosen ? Cell(chosen) : Cell(fmt::format("{} (of {})", running, chosen), Tone::Warning);
 }
 
-Row row_of(const JsonView& device) {
+Cell temperature_of(const JsonView& device) {
     const JsonView celsius = device["temperature_celsius"];
-    const JsonView load = device["load"];
-    return {device["name"].text(),
-            word(device["state"]),
-            word(device["health"]),
-            device["location"].text() + (device["simulated"].flag() ? " (simulated)" : ""),
-            device["link"] ? Cell(device["link"].text() == "usb2" ? "USB 2" : "USB 3") : unknown,
-            clock_of(device),
-            celsius ? Cell(fmt::format("{:.1f} °C", celsius.number())) : unknown,
-            load ? Cell(fmt::format("{:.0f}%", 100 * load.number())) : unknown};
+    return celsius ? Cell(fmt::format("{:.1f} °C", celsius.number())) : unknown();
 }
 
-}  // namespace
+Cell load_of(const JsonView& device) {
+    return device["load"] ? Cell(fmt::format("{:3.0f}%", 100 * device["load"].number())) : Cell("   -", Tone::Faint);
+}
 
-void print_devices(const std::vector<JsonView>& devices) {
+void print_devices(const std::vector<JsonView>& devices, const JsonView& usage) {
     if (devices.empty()) {
-        print_line({"No devices. 'tpuctl doctor' looks for the reason."});
+        print_line({no_devices});
         return;
     }
+    std::vector<std::string_view> headings{"NAME", "STATE", "HEALTH", "LOCATION", "LINK", "CLOCK", "TEMP", "LOAD"};
+    if (usage) headings.emplace_back("USERS");
     std::vector<Row> rows;
-    rows.reserve(devices.size());
-    for (const JsonView& device : devices) rows.push_back(row_of(device));
-    print_table({"NAME", "STATE", "HEALTH", "LOCATION", "LINK", "CLOCK", "TEMP", "LOAD"}, std::move(rows));
+    for (const JsonView& device : devices) {
+        Row& row = rows.emplace_back(row_of(device));
+        if (usage) row.push_back(users_of(device, usage));
+    }
+    print_table(headings, std::move(rows));
 }
 
 void print_concerns(const std::vector<JsonView>& devices) {

@@ -1,6 +1,7 @@
 subdir('image')
 
 cli_needs = [client_dep, coral_dep, options_dep, dataset_dep, image_dep, model_dep, recording_dep]
+cli_needs += [dependency('libevent_core'), dependency('libevent_extra')]
 
 delegate_from_bindir = run_command(
   ['realpath', '--canonicalize-missing', '--no-symlinks', get_option('prefix') / delegate_install_dir],
@@ -38,6 +39,7 @@ cli_dep = declare_dependency(
     'verbs/debug_record.cpp',
     'verbs/doctor.cpp',
     'verbs/events.cpp',
+    'verbs/evict.cpp',
     'verbs/exec.cpp',
     'verbs/firmware.cpp',
     'verbs/forget.cpp',
@@ -45,13 +47,23 @@ cli_dep = declare_dependency(
     'verbs/initialize.cpp',
     'verbs/inspect.cpp',
     'verbs/list.cpp',
+    'verbs/metrics.cpp',
+    'verbs/ps.cpp',
     'verbs/reset.cpp',
     'verbs/run.cpp',
     'verbs/set.cpp',
     'verbs/shutdown.cpp',
     'verbs/sim.cpp',
     'verbs/status.cpp',
+    'verbs/top.cpp',
     'verbs/wait.cpp',
+    'watch/dashboard.cpp',
+    'watch/exposition.cpp',
+    'watch/graph.cpp',
+    'watch/http_server.cpp',
+    'watch/process_table.cpp',
+    'watch/screen.cpp',
+    'watch/watcher.cpp',
     cpp_args: '-DINSTALLED_DELEGATE_DIR="@0@"'.format(delegate_from_bindir),
     dependencies: cli_needs,
   ),

@@ -3,8 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <clocale>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cwchar>
 
 #include "lib/base/error.hpp"
 #include "lib/base/text.hpp"
@@ -27,8 +30,29 @@ std::string painted(const Cell& cell) {
     return fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(cell.tone)), cell.text);
 }
 
-std::size_t width_of(std::string_view text) {
-    return static_cast<std::size_t>(std::ranges::count_if(text, [](unsigned char c) { return (c & 0xc0) != 0x80; }));
+struct Prefix {
+    std::size_t bytes = 0;
+    std::size_t width = 0;
+};
+
+/// The longest start of printable text that fits in `room` columns. It is UTF-8 whatever the user's locale says.
+Prefix prefix_within(std::string_view text, std::size_t room) {
+    // Most output is ASCII, and need not wait for a locale to load.
+    if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; }))
+        return {std::min(text.size(), room), std::min(text.size(), room)};
+    static const locale_t utf8 = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+    const locale_t previous = ::uselocale(utf8);
+    Prefix prefix;
+    while (prefix.bytes < text.size()) {
+        wchar_t character = 0;
+        const int size = std::mbtowc(&character, text.data() + prefix.bytes, text.size() - prefix.bytes);
+        const int columns = size > 0 ? ::wcwidth(character) : 1;
+        const auto width = static_cast<std::size_t>(columns < 0 ? 1 : columns);
+        if (width > room - prefix.width) break;
+        prefix = {prefix.bytes + static_cast<std::size_t>(std::max(size, 1)), prefix.width + width};
+    }
+    ::uselocale(previous);
+    return prefix;
 }
 
 void put_line(std::string_view line) {
@@ -46,13 +70,26 @@ Tone tone_of(std::string_view word) {
 
 Cell::Cell(std::string_view content, Tone colour) : text(printable(content)), tone(colour) {}
 
-void print_line(const Row& cells) {
-    std::string line;
-    for (const Cell& cell : cells) line += painted(cell);
-    put_line(line);
+std::size_t width_of(std::string_view text) { return prefix_within(text, SIZE_MAX).width; }
+
+Cell clipped(Cell cell, std::size_t width) {
+    if (width_of(cell.text) <= width) return cell;
+    cell.text = width == 0 ? "" : cell.text.substr(0, prefix_within(cell.text, width - 1).bytes) + "…";
+    return cell;
 }
 
-void print_table(const std::vector<std::string_view>& headings, std::vector<Row> rows) {
+std::string painted(const Row& cells, std::size_t width) {
+    std::string line;
+    for (const Cell& cell : cells) {
+        line += painted(clipped(cell, width));
+        width -= std::min(width, width_of(cell.text));
+    }
+    return line;
+}
+
+void print_line(const Row& cells) { put_line(painted(cells, SIZE_MAX)); }
+
+std::vector<Row> aligned(const std::vector<std::string_view>& headings, std::vector<Row> rows) {
     if (!headings.empty()) {
         Row& top = *rows.emplace(rows.begin());
         for (const std::string_view heading : headings) top.emplace_back(heading, Tone::Heading);
@@ -62,13 +99,18 @@ void print_table(const std::vector<std::string_view>& headings, std::vector<Row>
         widths.resize(std::max(widths.size(), row.size()));
         for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i].text));
     }
-    for (const Row& row : rows) {
-        std::string line;
-        for (std::size_t i = 0; i < row.size(); ++i)
-            line.append(painted(row[i])).append(widths[i] - width_of(row[i].text) + 2, ' ');
-        put_line(line.erase(line.find_last_not_of(' ') + 1));
+    for (Row& row : rows) {
+        while (!row.empty() && row.back().text.empty()) row.pop_back();
+        for (std::size_t i = 0; i + 1 < row.size(); ++i) row[i].text.append(widths[i] - width_of(row[i].text) + 2, ' ');
     }
+    return rows;
 }
+
+void print_table(const std::vector<std::string_view>& headings, std::vector<Row> rows) {
+    for (const Row& line : aligned(headings, std::move(rows))) print_line(line);
+}
+
+void print_verbatim(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
 void print_json(std::string_view json) { put_line(json); }
 

@@ -23,6 +23,18 @@ struct Cell {
 
 using Row = std::vector<Cell>;
 
+/// How many columns of a terminal printable text takes.
+std::size_t width_of(std::string_view text);
+
+/// Cut short with an ellipsis if it is wider than `width`.
+Cell clipped(Cell cell, std::size_t width);
+
+/// A line as the terminal is to get it, cut short at `width`.
+std::string painted(const Row& cells, std::size_t width);
+
+/// The lines that print_table() prints.
+std::vector<Row> aligned(const std::vector<std::string_view>& headings, std::vector<Row> rows);
+
 /// The cells of one line, with nothing between them.
 void print_line(const Row& cells = {});
 
@@ -30,6 +42,9 @@ void print_line(const Row& cells = {});
 void print_table(const std::vector<std::string_view>& headings, std::vector<Row> rows);
 
 void print_json(std::string_view json);
+
+/// For text in a format of its own, whose writer has escaped it.
+void print_verbatim(std::string_view text);
 
 /// To standard error.
 void complain(std::string_view message, std::string_view hint = {});

@@ -56,6 +56,7 @@ void add_debug_merge(const Verbs& verbs);
 void add_debug_record(const Verbs& verbs);
 void add_doctor(const Verbs& verbs);
 void add_events(const Verbs& verbs);
+void add_evict(const Verbs& verbs);
 void add_exec(const Verbs& verbs);
 void add_firmware(const Verbs& verbs);
 void add_forget(const Verbs& verbs);
@@ -63,12 +64,15 @@ void add_health(const Verbs& verbs);
 void add_initialize(const Verbs& verbs);
 void add_inspect(const Verbs& verbs);
 void add_list(const Verbs& verbs);
+void add_metrics(const Verbs& verbs);
+void add_ps(const Verbs& verbs);
 void add_reset(const Verbs& verbs);
 void add_run(const Verbs& verbs);
 void add_set(const Verbs& verbs);
 void add_shutdown(const Verbs& verbs);
 void add_sim(const Verbs& verbs);
 void add_status(const Verbs& verbs);
+void add_top(const Verbs& verbs);
 void add_wait(const Verbs& verbs);
 
 }  // namespace tpud::cli

@@ -1,30 +1,31 @@
 #include "cli/device_table.hpp"
-#include "cli/terminal.hpp"
 #include "cli/verbs.hpp"
+#include "cli/watch/process_table.hpp"
+#include "cli/watch/watcher.hpp"
 
 namespace tpud::cli {
 
 ExitCode show_summary(Session& session) {
-    const client::Reply status = session.daemon().call({"status"});
-    if (session.print_if_json(status)) return ExitCode::Done;
-
-    const JsonView& counts = status.result;
-    const auto count = [&](std::string_view key) { return static_cast<std::size_t>(counts[key].integer()); };
-    print_line({{"tpud " + counts["version"].text(), Tone::Heading},
-                fmt::format(": {}, {} ready, {}", counted(count("devices"), "device"), count("ready"),
-                            counted(count("clients") - 1, "other client"))});
+    if (session.json) {
+        session.print_if_json(session.daemon().call({"status"}));
+        return ExitCode::Done;
+    }
+    const Snapshot seen = take_snapshot(session.daemon());
+    print_line(headline(seen));
     print_line();
-
-    const std::vector<JsonView> devices = session.daemon().call({"devices.list"}).result["devices"].items();
-    print_devices(devices);
-    print_concerns(devices);
-    for (const JsonView& warning : counts["warnings"].items())
+    print_devices(seen.devices, seen.usage);
+    print_concerns(seen.devices);
+    for (const JsonView& warning : seen.status["warnings"].items())
         print_line({{"warn", Tone::Warning}, ": ", warning.text()});
+    if (const std::vector<Row> processes = process_table(seen.usage, 80, 6); !processes.empty()) {
+        print_line();
+        for (const Row& line : processes) print_line(line);
+    }
     return ExitCode::Done;
 }
 
 void add_status(const Verbs& verbs) {
-    verbs.add("status", "Show a summary of the daemon and its devices", show_summary);
+    verbs.add("status", "Show a summary of the daemon, its devices and their users", show_summary);
 }
 
 }  // namespace tpud::cli

@@ -30,8 +30,9 @@ public:
             }
         }
         all_ += others_;
-        std::ranges::stable_sort(accounts_, std::greater{},
-                                 [&](const Account& account) { return account.activity.recent(when_).time; });
+        std::ranges::sort(accounts_, {}, [&](const Account& account) {
+            return std::pair(-account.activity.recent(when_).time, account.peer.id);
+        });
     }
 
     void write(JsonWriter& json) const {

@@ -22,7 +22,6 @@ public:
 
     Ledger(Server& server, Scheduler& scheduler);
 
-    /// In order of arrival, with those that have left at the end.
     std::vector<Account> accounts(Instant when) const;
     /// The work of those that left while there was no room to remember their names.
     const Activity& nameless() const { return nameless_; }

@@ -1,0 +1,1 @@
+install_data('alerts.yml', 'dashboard.json', install_dir: get_option('datadir') / 'tpud')
