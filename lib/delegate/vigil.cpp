@@ -25,7 +25,9 @@ void Vigil::note(const Error& obstacle) {
 }
 
 void Vigil::endure(const Error& error) {
-    if (!may_pass(error)) throw error;
+    // A socket that is being made again appears a moment before it has its group.
+    const bool coming_back = !noted_.empty() && error.reason() == "no_access";
+    if (!may_pass(error) && !coming_back) throw error;
     if (now() >= deadline_) throw error.within(fmt::format("gave up after {:g} s", to_seconds(patience_.bound)));
     note(error);
     std::this_thread::sleep_until(std::min(now() + retry_interval, deadline_));

@@ -90,6 +90,19 @@ def await_text(capfd, text):
     wait_until(lambda: said.append(capfd.readouterr().err) or text in "".join(said), f"the library to say {text!r}")
 
 
+@contextlib.contextmanager
+def forked(work):
+    """A child does `work` during the block, and has to succeed."""
+    if (child := os.fork()) == 0:
+        try:
+            work()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    yield
+    assert os.waitpid(child, 0)[1] == 0
+
+
 def test_tensors_keep_the_operators_order_and_an_unread_output_is_skipped(program, coral):
     rig = program.use(coral(start="warm", mix_inputs=True).initialize())
     rig.emulator.add_model(MANY.write(rig.folder))
@@ -278,6 +291,29 @@ def test_start_up_waits_for_the_daemon_and_then_for_a_device(program, make_daemo
         check(loading.result(), SMALL)
 
 
+def test_no_permission_is_final_unless_the_daemon_is_just_coming_back(program, ready, capfd, as_root):
+    daemon = program.use(ready(1))
+
+    def as_a_stranger(work):
+        os.setgroups([])
+        os.setgid(65534)
+        os.setuid(65534)
+        work()
+
+    def refused():
+        with pytest.raises(ValueError, match=r"\(tpud\): no permission to open the socket"):
+            program.delegate()
+
+    with forked(lambda: as_a_stranger(refused)):
+        pass
+    daemon.stop()
+    with forked(lambda: as_a_stranger(lambda: check(program.load(SMALL), SMALL))):
+        await_text(capfd, "waiting: tpud is not running")
+        daemon.start()
+        await_text(capfd, "waiting: no permission")
+        daemon.socket.chmod(0o666)
+
+
 def test_an_invoke_gives_up_on_an_outage_that_lasts_and_works_after_it(program, ready):
     daemon = program.use(ready(1))
     program.set(invoke_timeout=1)
@@ -336,17 +372,15 @@ def test_a_forked_child_and_its_parent_do_not_disturb_each_other(program, ready,
     program.use(ready(1))
     interpreter = program.load(LARGE)
     check(interpreter, LARGE)
-    if (child := os.fork()) == 0:
-        try:
-            for seed in range(child_runs):
-                check(interpreter, LARGE, 100 + seed)
-            interpreter.close()
-            os._exit(0)
-        finally:
-            os._exit(1)
-    for seed in range(30):
-        check(interpreter, LARGE, seed)
-    assert os.waitpid(child, 0)[1] == 0
+
+    def child():
+        for seed in range(child_runs):
+            check(interpreter, LARGE, 100 + seed)
+        interpreter.close()
+
+    with forked(child):
+        for seed in range(30):
+            check(interpreter, LARGE, seed)
     check(interpreter, LARGE)
     assert capfd.readouterr().err == ""
 
