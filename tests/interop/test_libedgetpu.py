@@ -134,6 +134,16 @@ def test_state_is_carried_from_one_invoke_to_the_next(rig, run):
     assert run(model.write(rig.folder), *[{"in0": frame}] * 3) == expected
 
 
+def test_two_edge_tpu_operators_in_a_row_both_run(rig, runner):
+    rig.stick.mix_inputs()
+    model = Model("twice", [Tensor((1, 8), "float32")], [Tensor((1, 8), "float32")], edge_tpu_operators=2)
+    (rig.folder / "package").write_bytes(model.package())
+    rig.emulator.add_model(rig.folder / "package")
+    frame = noise("frame", 32)
+    (expected,) = emulated_outputs(model, *emulated_outputs(model, frame))
+    assert runner(rig.socket, "run", str(model.write(rig.folder)), [{"in0": frame}]) == [{"cpu1": expected}]
+
+
 def test_failures_arrive_as_exceptions_with_our_text(rig, runner):
     refused = Model("incomplete", complete_hints=False).write(rig.folder)
     assert runner(rig.socket, "run", str(refused), []).startswith("RuntimeError: libedgetpu (tpud): model.load: ")

@@ -12,7 +12,8 @@ from bench.rows.inference import A, devices
 from support.delegate import operator_of
 from support.programs import LIBEDGETPU, SOURCE
 
-INVOKES = 200
+# Many short rounds, so that their median passes over the ones that the machine disturbed.
+ROUNDS, INVOKES = 301, 4
 
 
 @contextlib.contextmanager
@@ -64,8 +65,8 @@ def measure():
         )
 
         with program(daemon) as (_, invoke):
-            rounds = [invoke_and_device_seconds(daemon, invoke) for _ in range(7)]
-            ours, own = map(statistics.median, zip(*rounds, strict=True))
+            rounds = [invoke_and_device_seconds(daemon, invoke) for _ in range(ROUNDS)]
+            ours, own = sorted(rounds, key=lambda each: each[0] / each[1])[ROUNDS // 2]
             yield Row(
                 "One client through libedgetpu, 150 KB input (simulated)",
                 f"{ours * 1e3:.3f} ms",
