@@ -32,6 +32,7 @@ subdir('monitoring')
 # Defined here so that they land in build/ itself.
 tpud = executable('tpud', 'daemon/main.cpp', dependencies: daemon_dep, install: true)
 tpuctl = executable('tpuctl', 'cli/main.cpp', dependencies: cli_dep, install: true)
+subdir('manual')
 
 if get_option('tests')
   subdir('tests')
