@@ -75,8 +75,12 @@ struct HubPort {
     }
 };
 
+HubPort hub_port_of(const fs::path& device, const Stick& stick) {
+    return {device.parent_path(), stick.name.substr(stick.name.find_last_of("-.") + 1)};
+}
+
 std::string port_of(const fs::path& device, const Stick& stick) {
-    const HubPort port{device.parent_path(), stick.name.substr(stick.name.find_last_of("-.") + 1)};
+    const HubPort port = hub_port_of(device, stick);
     if (!stick.super_speed()) return port.describe("usb2");
     // A controller numbers its USB 2 and USB 3 ports apart, so equal chains need not be one socket.
     const auto peer = port.peer();
@@ -114,6 +118,13 @@ std::vector<Stick> find_sticks() {
         const bool is_interface = name.find(':') != std::string::npos;
         if (is_interface || is_root_hub(name)) continue;
         if (auto stick = read_stick(name)) sticks.push_back(std::move(*stick));
+    }
+    for (Stick& stick : sticks) {
+        // Where the board's firmware does not say, the kernel pairs ports by number. Two sticks prove it wrong.
+        if (!stick.super_speed() || std::ranges::count(sticks, stick.port, &Stick::port) == 1) continue;
+        if (const fs::path device = follow(fs::path(usb_devices) / stick.name); !device.empty()) {
+            stick.port = hub_port_of(device, stick).describe("usb3");
+        }
     }
     std::ranges::sort(sticks,
                       [](const Stick& a, const Stick& b) { return ::strverscmp(a.port.c_str(), b.port.c_str()) < 0; });

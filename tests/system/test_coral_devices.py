@@ -227,6 +227,17 @@ def test_the_two_halves_of_a_socket_are_one_port(coral, usb3_chain, usb3_port, u
     assert rig.devices().keys() == {"tpu0"}
 
 
+def test_two_sticks_in_ports_that_the_kernel_has_wrongly_paired_are_told_apart(coral):
+    rig = coral(sticks=2, start="warm")
+    rig.emulator.sticks[1].replug("warm", port="5", speed=2)
+    half = sysfs(rig) / "devices/pci0000:00/0000:00:14.0/usb2/2-0:1.0/usb2-port1"
+    half.mkdir(parents=True)
+    (half / "peer").symlink_to("../../../usb1/1-0:1.0/usb1-port5")
+    rig.initialize().restart()
+    assert rig.wait_for("tpu0", state="ready")["location"] == "usb 1-5"
+    assert rig.wait_for("tpu1", state="ready")["location"] == "usb 2-1"
+
+
 def test_initialize_says_what_is_wrong_with_the_node(coral):
     rig = coral(sticks=2, start="warm").start()
     for stick, node in zip(rig.emulator.sticks, ["absent", "denied"], strict=True):
