@@ -22,8 +22,9 @@ Concern node_absent(std::string message) {
 
 Concern no_permission(std::string message) {
     return {Health::Fail, "no_permission", std::move(message),
-            "install tpud's udev rule, 60-tpud.rules, and run 'sudo udevadm trigger --subsystem-match=usb'; a daemon "
-            "that does not run as the user tpud needs a rule or a group of its own, such as plugdev"};
+            "install tpud's udev rule, 60-tpud.rules, then run 'sudo udevadm trigger --subsystem-match=usb' and "
+            "'tpuctl initialize'; a daemon that does not run as the user tpud needs a rule or a group of its own, such "
+            "as plugdev"};
 }
 
 std::string describe_holder(const coral::Stick& stick) {
@@ -82,7 +83,7 @@ private:
     }
 
     void examine_firmware() {
-        const auto missing = [&](std::string message) {
+        const auto lacking = [&](std::string message) {
             const auto is_cold = [](const Patient& each) {
                 return each.stick ? each.stick->bootloader
                                   : each.report["bootloader"] && each.report["bootloader"].flag();
@@ -94,7 +95,7 @@ private:
         if (!evidence_.firmware) {
             for (const Patient& patient : evidence_.patients) {
                 for (const JsonView& concern : patient.report["health_reasons"].items()) {
-                    if (concern["reason"].text() == "firmware_missing") missing(concern["message"].text());
+                    if (concern["reason"].text() == "firmware_missing") lacking(concern["message"].text());
                 }
             }
         } else if (!evidence_.firmware->image.empty()) {
@@ -103,21 +104,20 @@ private:
             add({Health::Warn, "firmware_unknown", "the state folder, where the firmware would be, may not be read",
                  "run this with sudo"});
         } else {
-            missing(evidence_.firmware->describe_failure());
+            lacking(evidence_.firmware->describe_failure());
         }
     }
 
     void examine(const Patient& patient) {
         if (patient.last_seen) {
-            add({Health::Fail, "missing", "no longer plugged in; last seen " + *patient.last_seen,
-                 fmt::format("check the cable and the power supply; if it was removed for good, run 'tpuctl forget {}'",
-                             patient.name)});
+            add(missing(patient));
             return;
         }
         const std::string state = patient.state();
         const bool open_in_daemon = !state.empty() && state != "off" && state != "external" && state != "failed";
         if (patient.stick && !open_in_daemon) {
-            examine_node(*patient.stick);
+            // What counts is the daemon's view of the node. This may be another user, or a container with no nodes.
+            if (!patient.report) examine_node(*patient.stick);
             // A daemon that runs but cannot be asked may well be the holder.
             const auto& failure = evidence_.daemon_failure;
             const bool may_be_tpud = failure && failure->reason() != client::no_daemon;
@@ -145,6 +145,18 @@ private:
         }
     }
 
+    /// A stick that tpud was not using gets a new name when it moves, and leaves its old one behind.
+    Concern missing(const Patient& patient) const {
+        const bool unused = patient.report && !patient.report["adopted"].flag();
+        const auto is_present = [](const Patient& each) { return !each.last_seen; };
+        const bool may_have_moved = unused && std::ranges::any_of(evidence_.patients, is_present);
+        return {
+            may_have_moved ? Health::Warn : Health::Fail, "missing",
+            "no longer plugged in; last seen " + patient.last_seen.value_or(""),
+            fmt::format("check the cable and the power supply; if it was {}removed for good, run 'tpuctl forget {}'",
+                        may_have_moved ? "moved to another port or " : "", patient.name)};
+    }
+
     /// Leaving a spare stick to another program is a fair choice.
     Concern held(std::string message) const {
         const auto is_ready = [](const Patient& each) { return each.state() == "ready"; };
@@ -167,6 +179,9 @@ private:
     void describe_state(const Patient& patient) {
         const std::string state = patient.state();
         const std::string initialize = "run 'tpuctl initialize' to use it";
+        const auto ails = [&](const Finding& each) {
+            return each.patient == &patient && each.severity == Health::Fail;
+        };
         if (state == "ready") {
             const JsonView celsius = patient.report["temperature_celsius"];
             add({Health::Ok, "ready", celsius ? fmt::format("ready, at {:.1f} °C", celsius.number()) : "ready"});
@@ -177,7 +192,7 @@ private:
         } else if (patient.stick && patient.stick->bootloader) {
             add({Health::Ok, "bootloader", "in its bootloader (1a6e:089a), which is normal: firmware is not loaded yet",
                  initialize});
-        } else if (!patient.stick || !patient.stick->claimed()) {
+        } else if ((!patient.stick || !patient.stick->claimed()) && std::ranges::none_of(findings_, ails)) {
             add({Health::Ok, "not_initialized", "plugged in, and not in use", initialize});
         }
     }

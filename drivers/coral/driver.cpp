@@ -3,6 +3,7 @@
 #include <map>
 
 #include "drivers/coral/hardware.hpp"
+#include "drivers/coral/usb.hpp"
 #include "lib/coral/sysfs.hpp"
 
 namespace tpud::coral {
@@ -46,6 +47,9 @@ public:
             .claimed = stick->claimed(),
         };
         if (auto concern = shared_->firmware.concern()) sighting.concerns.push_back(std::move(*concern));
+        if (const auto fault = stick->claimed() ? std::nullopt : node_fault(*stick)) {
+            sighting.concerns.push_back({hal::Health::Warn, fault->reason(), fault->message(), fault->hint()});
+        }
         return sighting;
     }
 

@@ -37,19 +37,23 @@ Error unplugged(const Stick& stick) { return hal::fault(Cause::Unplugged, stick.
 
 Error held(const Stick& stick) { return hal::fault(Cause::Held, "another program holds " + stick.location()); }
 
+Error forbidden(const Stick& stick) { return hal::fault(Cause::NoPermission, "no permission to open " + stick.node()); }
+
 Error cannot_open(const Stick& stick, int code) {
     if (!look_again(stick)) return unplugged(stick);
-    const NodeAccess access = node_access(stick);
-    if (access == NodeAccess::Absent) {
-        return hal::fault(Cause::NodeAbsent, fmt::format("{} has no device node {}", stick.location(), stick.node()));
-    }
-    if (access == NodeAccess::Forbidden || code == LIBUSB_ERROR_ACCESS) {
-        return hal::fault(Cause::NoPermission, "no permission to open " + stick.node());
-    }
+    if (auto fault = node_fault(stick)) return std::move(*fault);
+    if (code == LIBUSB_ERROR_ACCESS) return forbidden(stick);
     return hal::fault(Cause::Transfer, fmt::format("cannot open {}: {}", stick.node(), libusb_strerror(code)));
 }
 
 }  // namespace
+
+std::optional<Error> node_fault(const Stick& stick) {
+    const NodeAccess access = node_access(stick);
+    if (access == NodeAccess::Usable) return std::nullopt;
+    if (access == NodeAccess::Forbidden) return forbidden(stick);
+    return hal::fault(Cause::NodeAbsent, fmt::format("{} has no device node {}", stick.location(), stick.node()));
+}
 
 Transfer::Transfer(Usb& usb, Endpoint endpoint) : usb_(usb), raw_(libusb_alloc_transfer(0)) {
     if (!raw_) throw std::bad_alloc();

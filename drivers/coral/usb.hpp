@@ -8,6 +8,7 @@
 
 #include "hal/deadline.hpp"
 #include "lib/base/bytes.hpp"
+#include "lib/base/error.hpp"
 #include "lib/coral/sysfs.hpp"
 
 struct libusb_context;
@@ -25,6 +26,9 @@ struct ControlRequest {
     std::uint16_t value = 0;
     std::uint16_t index = 0;
 };
+
+/// Why this process could not open the stick's device node, if it could not. Causes no traffic.
+std::optional<Error> node_fault(const Stick& stick);
 
 class Usb;
 

@@ -3,6 +3,8 @@
 import contextlib
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from support.daemon import wait_until
@@ -83,10 +85,42 @@ def test_a_stick_gone_missing(either):
 def test_an_absent_node_is_told_from_a_forbidden_one(either, node, reason, remedy):
     rig = either()
     rig.stick.node(node)
+    if rig.process:
+        wait_until(lambda: reason in rig.concerns())
     findings = rig.doctor(code=1)
     assert failing(findings) == {reason}
     assert rig.stick.status()["node"] in findings[reason]["message"]
     assert remedy in findings[reason]["hint"]
+
+
+def test_the_node_is_judged_by_what_the_daemon_can_open(coral):
+    rig = coral(start="warm").start()
+    # As in a container that has only the socket: sysfs shows the stick, and /dev does not.
+    with tempfile.TemporaryDirectory() as container:
+        (Path(container) / "sys").symlink_to(Path(rig.env["UMOCKDEV_DIR"]) / "sys")
+        (Path(container) / "dev/bus/usb").mkdir(parents=True)
+        env = rig.env | {"UMOCKDEV_DIR": container}
+        assert rig.tpuctl_json("doctor", env=env)["health"] == "ok"
+        rig.stop()
+        assert "node_absent" in rig.tpuctl("--json", "doctor", *rig.stand_in_flags(), env=env).stdout
+
+
+def test_the_name_that_an_unused_stick_leaves_behind_when_it_moves_is_only_a_warning(coral):
+    rig = coral(speed=2).start()
+    rig.stick.replug(port="3", speed=3)
+    rig.wait_for("tpu0", state="missing")
+    rig.wait_for("tpu1", state="off")
+    finding = rig.initialize().doctor(code=0)["missing"]
+    assert (finding["device"], finding["severity"]) == ("tpu0", "warn")
+    assert "moved" in finding["hint"]
+
+
+def test_a_wedged_stick_that_was_shut_down_has_one_remedy(coral):
+    rig = coral(start="warm").initialize()
+    rig.stick.wedge()
+    rig.wait_for("tpu0", state="failed")
+    rig.call("shutdown")
+    assert rig.doctor(code=1).keys() == {"daemon_running", "wedged"}
 
 
 @pytest.mark.parametrize(("start", "severity"), [("dfu", "fail"), ("warm", "warn")])
