@@ -15,7 +15,12 @@ def register_writes(trace):
 def with_our_sensor(writes):
     """The one deliberate difference: three writes start the sensor at the end of the open, and it stays on."""
     end = writes.index(("write32", "omc0_d8", 0x80000000)) + 1
-    sensor = [("write32", "omc0_d0"), ("write32", "omc0_d8"), ("write32", "omc0_dc")]
+    # Each is the register's value until then, with the bits that Google's PCIe driver sets.
+    sensor = [
+        ("write32", "omc0_d0", 0x02880C80),
+        ("write32", "omc0_d8", 0x80000007),
+        ("write32", "omc0_dc", 0x03FF0001),
+    ]
     closing = [(op, name, value | 7 if name == "omc0_d8" else value) for op, name, value in writes[end:]]
     return writes[:end], sensor, closing
 
@@ -43,9 +48,7 @@ def test_register_writes_equal_the_reference(coral, name, start, speed, clock):
 
     opening, sensor, closing = with_our_sensor(register_writes(theirs))
     writes = register_writes(ours)
-    assert writes[: len(opening)] == opening
-    assert [write[:2] for write in writes[len(opening) : len(opening) + 3]] == sensor
-    assert writes[len(opening) + 3 :] == closing
+    assert writes == opening + sensor + closing
 
     assert firmware_blocks(ours) == firmware_blocks(theirs)
     assert [line["reenumerates"] for line in ours if line["type"] == "reset"] == [True] * (start == "dfu")
