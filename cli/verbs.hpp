@@ -16,7 +16,7 @@ public:
         Arguments& arguments;
     };
 
-    Verbs(options::Command parent, Action& chosen) : parent_(parent), chosen_(chosen) {}
+    Verbs(const options::Command& parent, Action& chosen) : parent_(parent), chosen_(chosen) {}
 
     options::Command add(const std::string& name, const std::string& help, Action action) const {
         const options::Command command = parent_.verb(name, help);

@@ -173,7 +173,7 @@ void Device::give_up(const Error& error) {
 /// Only an open device has a temperature, so a parked one is started now and then to see whether it has cooled.
 void Device::park() {
     status_.fault = fault(Cause::TooHot, "the device reached 100 °C, and is parked until it is below 90 °C");
-    retry_at_ = now() + policy_.cool_down;
+    retry_at_ = Instant::max();
     enter(State::Recovering);
     stop(State::Recovering);
 }
@@ -187,6 +187,7 @@ void Device::stop(State afterwards) {
         [this, afterwards](const Failure& failure) {
             condition_ = Condition::Released;
             status_.running_clock.reset();
+            retry_at_ = now() + (afterwards == State::Recovering ? policy_.cool_down : 0s);
             failure ? give_up(*failure) : enter(afterwards);
             advance();
         });
