@@ -1,5 +1,6 @@
 #include "hal/device.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "hal/fault.hpp"
@@ -14,6 +15,16 @@ bool is_loss(Cause cause) { return cause == Cause::Unplugged || cause == Cause::
 Health severity_of(State state) {
     if (state == State::Failed) return Health::Fail;
     return state == State::Missing || state == State::Recovering ? Health::Warn : Health::Ok;
+}
+
+bool cannot_open_node(Cause cause) { return cause == Cause::NoPermission || cause == Cause::NodeAbsent; }
+
+/// Whether what made a device fail is known to be over: a call has returned, or udev has got round to the node.
+bool has_passed(const DeviceStatus& status, bool haunted) {
+    const Cause cause = cause_of(*status.fault);
+    if (cause == Cause::Stuck) return !haunted;
+    return cannot_open_node(cause) &&
+           std::ranges::count(status.sighting->concerns, name_of(cause), &Concern::reason) == 0;
 }
 
 }  // namespace
@@ -101,9 +112,7 @@ bool Device::keep_up() {
     } else if (status_.adopted && (state == State::Off || state == State::Recovering) && due(retry_at_)) {
         const bool relapsed = condition_ == Condition::Suspect && status_.resets.relapsed();
         start(relapsed ? PortReset::First : PortReset::IfNeeded);
-    } else if (status_.adopted && state == State::Failed && cause_of(*status_.fault) == Cause::Stuck &&
-               !stepper_.haunted()) {
-        // The call has returned after all.
+    } else if (status_.adopted && state == State::Failed && has_passed(status_, stepper_.haunted()) && due(retry_at_)) {
         start(PortReset::IfNeeded);
     }
     return stepper_.backlog() > 0;
@@ -167,6 +176,12 @@ void Device::give_up(const Error& error) {
     }
     ++status_.faults;
     status_.fault = error;
+    if (cause_of(error) == Cause::TooHot && status_.adopted) {
+        retry_at_ = now() + policy_.cool_down;
+        enter(State::Recovering);
+        return;
+    }
+    if (cannot_open_node(cause_of(error))) retry_at_ = now() + status_.resets.strike(now());
     enter(State::Failed);
 }
 

@@ -89,6 +89,8 @@ bool Inventory::discover(hal::Driver& driver) {
     Devices awaited;
     for (const DevicePtr& known : devices_) {
         if (&known->driver != &driver) continue;
+        // One that has left the bus to start its firmware may be about to come back at the other half of its socket.
+        if (known->device->in_service() && !known->device->at_rest() && !driver.look(known->record.port)) return false;
         known_ports.insert(known->record.port);
         if (!known->present() && known->status().adopted) awaited.push_back(known);
     }

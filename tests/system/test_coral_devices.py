@@ -255,3 +255,11 @@ def test_heat_lowers_the_clock_and_a_dead_sensor_reads_as_null(coral):
     assert rig.stick.status()["clock"] == "medium"
     rig.stick.temperature("dead")
     rig.wait_for("tpu0", state="ready", temperature_celsius=None)
+
+
+def test_an_adopted_stick_starts_once_udev_has_got_round_to_its_node(coral):
+    rig = coral("--auto-initialize", start="warm")
+    rig.stick.node("denied")
+    rig.start().wait_for("tpu0", state="failed")
+    rig.stick.node("present")
+    rig.wait_for("tpu0", state="ready", health="ok")
