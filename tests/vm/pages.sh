@@ -10,7 +10,7 @@ share_page() {
 
     # The scripts that .ci/run runs on the host do nothing in the guest. Any other is missing there, and fails.
     mkdir -p share/home/scripts
-    grep -o '^scripts/[a-z-]*' "$checkout/.ci/run" | while read -r script; do
+    grep -oE '\bscripts/[a-z-]+' "$checkout/.ci/run" | while read -r script; do
         install <(echo '#!/bin/sh') "share/home/$script"
     done
 }
