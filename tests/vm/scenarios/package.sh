@@ -38,12 +38,13 @@ main_pid() { systemctl show --value --property=MainPID "$1"; }
 
 install_beside_googles_rule() {
     step 'install: the service runs, and the stick and libedgetpu are as they were'
-    local node transfers
+    local node mode transfers
     echo 'SUBSYSTEM=="usb", ATTRS{idVendor}=="1a6e", GROUP="plugdev"' >/lib/udev/rules.d/60-libedgetpu1-std.rules
     eventually lsusb -d 1a6e:089a
     node=$(lsusb -d 1a6e:089a | awk '{ printf "/dev/bus/usb/%s/%03d", $2, $4 }')
     udevadm control --reload
     udevadm trigger --settle "$node"
+    mode=$(stat -c %a "$node")
     transfers=$(emulator status 0 | jq .transfers)
 
     install_package
@@ -53,7 +54,7 @@ install_beside_googles_rule() {
     fails systemctl is-active tpud-exporter
     eventually state_is off
     holds ".transfers == $transfers" emulator status 0
-    [[ $(stat -c '%U:%G %a' "$node") == 'tpud:plugdev 664' ]]
+    diff <(stat -c '%U:%G %a' "$node") <(echo "tpud:plugdev $mode")
     ls /usr/lib/*/tpud/libedgetpu.so.1
     ldconfig
     fails grep -q libedgetpu /etc/ld.so.cache
