@@ -28,7 +28,11 @@ void Vigil::endure(const Error& error) {
     // A socket that is being made again appears a moment before it has its group.
     const bool coming_back = !noted_.empty() && error.reason() == "no_access";
     if (!may_pass(error) && !coming_back) throw error;
-    if (now() >= deadline_) throw error.within(fmt::format("gave up after {:g} s", to_seconds(patience_.bound)));
+    if (now() >= deadline_) {
+        throw Error(
+            error.status(), fmt::format("gave up after {:g} s: {}", to_seconds(patience_.bound), error.message()),
+            error.reason(), error.hint().empty() ? "see 'tpuctl status' and 'tpuctl ps' on the host" : error.hint());
+    }
     note(error);
     std::this_thread::sleep_until(std::min(now() + retry_interval, deadline_));
 }
