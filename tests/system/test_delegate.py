@@ -85,9 +85,9 @@ def inferences(daemon):
     return [device["inferences"] for device in daemon.devices().values()]
 
 
-def await_text(capfd, text):
-    said = []
-    wait_until(lambda: said.append(capfd.readouterr().err) or text in "".join(said), f"the library to say {text!r}")
+def await_text(text):
+    """It reads the file behind `capfd`, whose own readouterr() loses what is written while it runs."""
+    wait_until(lambda: text.encode() in os.pread(2, 1 << 16, 0), f"the library to say {text!r}")
 
 
 @contextlib.contextmanager
@@ -284,9 +284,9 @@ def test_start_up_waits_for_the_daemon_and_then_for_a_device(program, make_daemo
     program.use(daemon)
     with ThreadPoolExecutor() as pool:
         loading = pool.submit(program.load, SMALL)
-        await_text(capfd, "waiting: tpud is not running")
+        await_text("waiting: tpud is not running")
         daemon.start()
-        await_text(capfd, "waiting: no device is ready: sim0 is off. Hint: run 'tpuctl initialize'")
+        await_text("waiting: no device is ready: sim0 is off. Hint: run 'tpuctl initialize'")
         daemon.call("initialize")
         check(loading.result(), SMALL)
 
@@ -308,9 +308,9 @@ def test_no_permission_is_final_unless_the_daemon_is_just_coming_back(program, r
         pass
     daemon.stop()
     with forked(lambda: as_a_stranger(lambda: check(program.load(SMALL), SMALL))):
-        await_text(capfd, "waiting: tpud is not running")
+        await_text("waiting: tpud is not running")
         daemon.start()
-        await_text(capfd, "waiting: no permission")
+        await_text("waiting: no permission")
         daemon.socket.chmod(0o666)
 
 
