@@ -35,7 +35,7 @@ void Group::join(const MemberPtr& member) {
     const InstanceKey key = member->instance;
     last_used_ = now();
     if (!usable(*member->seat.device)) {
-        if (instances_.contains(key)) fail(key, unusable(Status::Unavailable, *member->seat.device));
+        if (instances_.contains(key)) fail(key, unusable(Status::Unavailable, *member->seat.device), {member->seat});
         member->on_failure(about(key, unusable(Status::FailedPrecondition, *member->seat.device)));
         return;
     }
@@ -71,7 +71,7 @@ void Group::admit(Member& member) {
                              member.group_size, size_),
                  start_afresh);
     }
-    if (seats_.size() == size_ && !seats_.contains(member.seat)) {
+    if (turns_away(member.seat)) {
         mismatch(fmt::format("{} is not in the group, which is {}", to_string(member.seat),
                              tpud::join(names_of_seats(seats_, any_seat))),
                  start_afresh);
@@ -109,19 +109,27 @@ void Group::advance(InstanceKey key) {
 
 void Group::withdraw(const MemberPtr& member, const Error& why) {
     const auto instance = instances_.find(member->instance);
-    if (instance != instances_.end() && instance->second.holds(member)) fail(member->instance, why);
+    if (instance == instances_.end()) return;
+    if (instance->second.drop_early(member)) {
+        member->on_failure(about(member->instance, why));
+    } else if (std::ranges::count(instance->second.waiting(), member) > 0) {
+        fail(member->instance, why);
+    }
 }
 
-void Group::fail(InstanceKey key, const Error& why) {
+void Group::fail(InstanceKey key, const Error& why, std::set<Seat> told) {
     const Error error = about(key, why);
     const auto failed = instances_.extract(key);
-    std::set<Seat> told = failed.mapped().arrived();
+    told.insert(failed.mapped().arrived().begin(), failed.mapped().arrived().end());
     std::size_t members = size_;
     for (const MemberPtr& member : failed.mapped().take_all()) {
         told.insert(member->seat);
         members = std::max(members, member->group_size);
         tell(*member, error);
     }
+    // A stranger who has been told is no stand-in for a member who has yet to come.
+    const auto is_stranger = [this](const Seat& seat) { return turns_away(seat); };
+    members = std::max(members, size_ + static_cast<std::size_t>(std::ranges::count_if(told, is_stranger)));
     history_.failed(key, error, std::move(told), members);
     last_used_ = now();
 }

@@ -18,7 +18,7 @@ public:
     void join(const MemberPtr& member);
     /// A sender that joined without its data now has it.
     void supplied(const MemberPtr& sender);
-    /// Fails the member's instance, if it still waits in one.
+    /// Fails the member's instance, if it still waits in one. One that is early for the key's next tensor fails alone.
     void withdraw(const MemberPtr& member, const Error& why);
 
     void client_left(ClientId client);
@@ -40,9 +40,11 @@ private:
         std::optional<Instant> left_at;
     };
 
+    bool turns_away(const Seat& seat) const { return seats_.size() == size_ && !seats_.contains(seat); }
     void admit(Member& member);
     void advance(InstanceKey key);
-    void fail(InstanceKey key, const Error& why);
+    /// `told` are not in the instance, and hear of it from the caller.
+    void fail(InstanceKey key, const Error& why, std::set<Seat> told = {});
     void tell(const Member& member, const Error& error);
     void watch_for_absentees(InstanceKey key, Instance& instance);
     void end_grace(InstanceKey key);

@@ -71,8 +71,4 @@ std::vector<MemberPtr> Instance::take_all() {
     return std::exchange(waiting_, {});
 }
 
-bool Instance::holds(const MemberPtr& member) const {
-    return std::ranges::count(waiting_, member) + std::ranges::count(early_, member) > 0;
-}
-
 }  // namespace tpud::collectives

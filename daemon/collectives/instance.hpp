@@ -25,13 +25,14 @@ public:
     std::vector<MemberPtr> take_ready();
     /// Everyone who waits.
     std::vector<MemberPtr> take_all();
+    /// Forgets it if it waits for the key's next tensor, and says whether it did.
+    bool drop_early(const MemberPtr& member) { return std::erase(early_, member) > 0; }
     bool finished() const { return arrived_.size() == size_ && waiting_.empty(); }
 
     /// Null until it has come.
     const MemberPtr& sender() const { return sender_; }
     const std::set<Seat>& arrived() const { return arrived_; }
     const std::vector<MemberPtr>& waiting() const { return waiting_; }
-    bool holds(const MemberPtr& member) const;
 
     /// For its group, while a member that it needs has hung up.
     std::optional<Timer> grace;

@@ -92,6 +92,16 @@ def test_a_quick_receiver_gets_each_tensor_of_a_reused_key_once(tpud):
     assert again.values() == slow.receive().values() == second.values() == [5, 5, 5]
 
 
+def test_a_quick_receiver_that_gives_up_costs_a_slow_one_nothing(tpud):
+    sender, quick, slow = members = group(tpud, 3)
+    broadcast(members, 1)
+    sent = sender.send([4, 4, 4])
+    assert quick.receive().values() == [4, 4, 4]
+    assert quick.receive(timeout_seconds=0.01).error().status == "DEADLINE_EXCEEDED"
+    assert slow.receive().values() == sent.values() == [4, 4, 4]
+    broadcast(members, 1)
+
+
 def test_slots_let_processes_share_a_device(tpud):
     broadcast([Member(tpud, 0, 3, slot=slot) for slot in range(3)], 1)
 
@@ -125,6 +135,22 @@ def test_a_mismatch_fails_one_instance_even_for_a_latecomer(tpud, params, words)
     others = [wrong.receive(2), late.receive(2)]
     assert [call.values() for call in [bystander, *others]] == [[1, 2, 3]] * 3
     broadcast(members, 1)
+
+
+def test_every_member_hears_of_a_stranger(tpud):
+    sender, late = members = group(tpud, 2)
+    broadcast(members, 0)
+    for call in [sender.send(), Member(tpud, 2).receive(), late.receive()]:
+        assert not call.waiting() and "sim2 is not in the group" in call.error().message
+    broadcast(members, 1)
+
+
+def test_a_member_whose_device_was_off_may_start_it_and_call_again(tpud):
+    sender, receiver = group(tpud, 2)
+    tpud.call("shutdown", devices=["sim1"])
+    assert [call.error().reason for call in [sender.send(), receiver.receive()]] == ["device_not_ready"] * 2
+    tpud.call("initialize")
+    assert [call.values() for call in [receiver.receive(), sender.send()]] == [[1, 2, 3]] * 2
 
 
 def test_there_must_be_exactly_one_sender(tpud):
