@@ -24,7 +24,7 @@ void FairQueue::push(RunPtr run) {
     lane.waiting.push_back(std::move(run));
 }
 
-void FairQueue::put_back(RunPtr run) {
+void FairQueue::put_back(const RunPtr& run) {
     Lane& lane = enter(*run);
     lane.waiting.insert(std::ranges::upper_bound(lane.waiting, run->submitted, {}, &Run::submitted), run);
 }

@@ -27,7 +27,7 @@ class FairQueue {
 public:
     void push(RunPtr run);
     /// For a run that has to be tried again.
-    void put_back(RunPtr run);
+    void put_back(const RunPtr& run);
     /// Says whether it was waiting.
     bool remove(const RunPtr& run);
 

@@ -208,8 +208,10 @@ void Framer::track_bracket(char c) {
     if (c == kind) {
         if (wreck_.open_objects + wreck_.open_arrays == 0) wreck_.outermost = kind;
         ++open;
-    } else if (open > 0 && --open == 0 && kind == wreck_.outermost) {
+    } else if (open == 1 && kind == wreck_.outermost) {
         wreck_.open_objects = wreck_.open_arrays = 0;
+    } else if (open > 0) {
+        --open;
     }
 }
 

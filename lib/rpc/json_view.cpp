@@ -7,9 +7,9 @@
 namespace tpud {
 namespace {
 
-const Json& expect(const Json& value, bool as_expected, std::string_view wanted) {
-    if (!as_expected) fail(Status::Internal, "expected {} in the reply, but found {}", wanted, value.type_name());
-    return value;
+const Json& expect(const JsonView& view, bool as_expected, std::string_view wanted) {
+    if (!as_expected) fail(Status::Internal, "expected {} in the reply, but found {}", wanted, view.json().type_name());
+    return view.json();
 }
 
 }  // namespace
@@ -24,14 +24,14 @@ JsonView JsonView::operator[](std::string_view key) const {
 std::vector<JsonView> JsonView::items() const {
     std::vector<JsonView> items;
     items.reserve(json().size());
-    for (const Json& item : expect(json(), json().is_array() || json().is_null(), "a list"))
+    for (const Json& item : expect(*this, json().is_array() || json().is_null(), "a list"))
         items.push_back(inside(item));
     return items;
 }
 
 std::vector<std::string> JsonView::keys() const {
     std::vector<std::string> keys;
-    for (const auto& member : expect(json(), json().is_object(), "an object").get_ref<const Json::object_t&>()) {
+    for (const auto& member : expect(*this, json().is_object(), "an object").get_ref<const Json::object_t&>()) {
         keys.push_back(member.first);
     }
     return keys;
@@ -39,16 +39,16 @@ std::vector<std::string> JsonView::keys() const {
 
 JsonView::operator bool() const { return !json().is_null(); }
 
-bool JsonView::flag() const { return expect(json(), json().is_boolean(), "true or false").get<bool>(); }
+bool JsonView::flag() const { return expect(*this, json().is_boolean(), "true or false").get<bool>(); }
 
 std::int64_t JsonView::integer() const {
-    return expect(json(), json().is_number_integer(), "an integer").get<std::int64_t>();
+    return expect(*this, json().is_number_integer(), "an integer").get<std::int64_t>();
 }
 
-double JsonView::number() const { return expect(json(), json().is_number(), "a number").get<double>(); }
+double JsonView::number() const { return expect(*this, json().is_number(), "a number").get<double>(); }
 
 const std::string& JsonView::text() const {
-    return expect(json(), json().is_string(), "a string").get_ref<const std::string&>();
+    return expect(*this, json().is_string(), "a string").get_ref<const std::string&>();
 }
 
 const Json& JsonView::json() const {

@@ -55,16 +55,16 @@ public:
     }
 
     Outcome initialize() {
-        return await<Outcome>([&](auto done) { device().initialize(done); });
+        return await<Outcome>([&](const auto& done) { device().initialize(done); });
     }
     Outcome shutdown(bool force = false) {
-        return await<Outcome>([&](auto done) { device().shutdown(force, done); });
+        return await<Outcome>([&](const auto& done) { device().shutdown(force, done); });
     }
     Outcome reset() {
-        return await<Outcome>([&](auto done) { device().reset(false, done); });
+        return await<Outcome>([&](const auto& done) { device().reset(false, done); });
     }
     Outcome check() {
-        return await<Outcome>([&](auto done) { device().check(done); });
+        return await<Outcome>([&](const auto& done) { device().check(done); });
     }
 
     std::vector<hal::Notice> notices;

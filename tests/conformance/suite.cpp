@@ -41,7 +41,7 @@ struct Fixture : World, Harness {
     }
 
     hal::JobReport run(const std::string& name = "classifier") {
-        return await<hal::JobReport>([&](auto done) { submit(name, done); });
+        return await<hal::JobReport>([&](const auto& done) { submit(name, done); });
     }
 
     std::shared_ptr<std::vector<Bytes>> outputs;
@@ -76,7 +76,7 @@ TEST_CASE_FIXTURE(Fixture, "initialize and shutdown reach their states, and are 
 TEST_CASE_FIXTURE(Fixture, "every clock can be chosen, and a reset keeps it") {
     start();
     for (const Clock clock : {Clock::Low, Clock::Medium, Clock::High, Clock::Max}) {
-        CHECK_FALSE(await<Outcome>([&](auto done) { device().set_clock(clock, done); }).error);
+        CHECK_FALSE(await<Outcome>([&](const auto& done) { device().set_clock(clock, done); }).error);
         CHECK(status().running_clock == clock);
     }
     CHECK(reason_of(reset().error) == "none");
@@ -181,7 +181,7 @@ TEST_CASE_FIXTURE(Fixture, "a forced shutdown cancels a run that hangs") {
 TEST_CASE_FIXTURE(Fixture, "unplugging ends a run that hangs") {
     start();
     rig->hang_next_run();
-    const auto report = await<hal::JobReport>([&](auto done) {
+    const auto report = await<hal::JobReport>([&](const auto& done) {
         submit("classifier", done);
         rig->unplug();
     });

@@ -46,11 +46,12 @@ TEST_CASE("every prefix of a text is an error at the end of the stream") {
 }
 
 TEST_CASE("the line after a broken one is read") {
+    const std::string then_good = "\n" + good;
     expect_frames("hello\n" + good, {"hello", good});
-    for (const std::string bare : {"Host:", "hello, world,", "x[y{z"}) expect_frames(bare + "\n" + good, {bare, good});
+    for (const std::string bare : {"Host:", "hello, world,", "x[y{z"}) expect_frames(bare + then_good, {bare, good});
     for (const std::string line : {"[1,2", "[INFO starting", R"({"devices":["sim0]}})", "[[[[[[[[[[",
                                    R"({"":{"":{"":{"":{"":{"":{"":{"":{"":)"}) {
-        expect_frames(line + "\n" + good, {"!", good});
+        expect_frames(line + then_good, {"!", good});
     }
     expect_frames("{not json\n" + good, {"!", good});
     expect_frames("{\"a\":\"cut\n" + good, {"!", good});
