@@ -12,10 +12,6 @@ constexpr std::size_t most_in_flight = 8;
 
 struct RemoteModel::Link {
     explicit Link(const std::string& socket) : client(socket), channel(client) {}
-    /// The channel says goodbye as it goes, which a child must not do on its parent's connection.
-    ~Link() {
-        if (inherited()) client.disconnect();
-    }
 
     bool inherited() const { return ::getpid() != owner; }
 
@@ -24,6 +20,12 @@ struct RemoteModel::Link {
     client::TensorChannel channel;
     std::optional<client::Model> model;
 };
+
+/// A child leaves its parent's link as it is. It must not say goodbye on that connection, nor even close it: a program
+/// that detaches itself closes every descriptor, and the numbers then pass to other files.
+void RemoteModel::HangUp::operator()(Link* link) const {
+    if (!link->inherited()) delete link;
+}
 
 RemoteModel::RemoteModel(Target target, ByteView file, std::string name)
     : target_(std::move(target)), file_(file), name_(std::move(name)) {
@@ -37,10 +39,10 @@ RemoteModel::~RemoteModel() = default;
 void RemoteModel::persist(Vigil& vigil, const std::function<void(Link&)>& work) {
     vigil.persist([&] {
         // A failure takes the link with it, so no late reply can ever meet a later request.
-        std::unique_ptr<Link> link = std::move(link_);
+        LinkPtr link = std::move(link_);
         if (!link || link->inherited()) {
             await_device(target_.settings, target_.choice(), vigil);
-            link = std::make_unique<Link>(target_.settings.socket);
+            link = LinkPtr(new Link(target_.settings.socket));
         }
         vigil.limit(link->client);
         if (!link->model) link->model = client::Model::from_bytes(link->channel, file_, name_);

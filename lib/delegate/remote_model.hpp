@@ -35,6 +35,10 @@ public:
 
 private:
     struct Link;
+    struct HangUp {
+        void operator()(Link* link) const;
+    };
+    using LinkPtr = std::unique_ptr<Link, HangUp>;
 
     /// Calls `work` with a live link, and again with a new one after each failure that may pass.
     void persist(Vigil& vigil, const std::function<void(Link&)>& work);
@@ -43,7 +47,7 @@ private:
     ByteView file_;
     std::string name_;
     Signature signature_;
-    std::unique_ptr<Link> link_;
+    LinkPtr link_;
 };
 
 }  // namespace tpud::delegate

@@ -385,6 +385,24 @@ def test_a_forked_child_and_its_parent_do_not_disturb_each_other(program, ready,
     assert capfd.readouterr().err == ""
 
 
+def test_a_child_that_has_closed_its_descriptors_runs_and_keeps_its_own_files(program, ready):
+    """As a program does that detaches itself after loading its model."""
+    program.use(ready(1))
+    interpreter = program.load(LARGE)
+    check(interpreter, LARGE)
+
+    def child():
+        end = max(map(int, os.listdir("/proc/self/fd"))) + 1
+        os.closerange(3, end)
+        own = [os.open(os.devnull, os.O_RDONLY) for _ in range(3, end)]
+        check(interpreter, LARGE, seed=1)
+        interpreter.close()
+        assert all(os.path.samestat(os.fstat(fd), os.stat(os.devnull)) for fd in own)
+
+    with forked(child):
+        pass
+
+
 def test_three_programs_ride_out_a_replug_restarts_and_a_hang(coral):
     rig = coral(start="warm", mix_inputs=True, run_ms=5, trace=False).initialize()
     share_through_outages(rig, env={"TPUD_INVOKE_TIMEOUT": str(PATIENCE), "TPUD_START_TIMEOUT": str(PATIENCE)})
