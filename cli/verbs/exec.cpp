@@ -12,10 +12,14 @@ struct Arguments {
 };
 
 /// Empty if there is no such file.
-std::string real_folder_of(const std::string& file) {
+std::string real_path(const std::string& file) {
     const CPtr<char, std::free> real(::realpath(file.c_str(), nullptr));
-    const std::string_view path = real ? real.get() : "";
-    return std::string(path.substr(0, path.rfind('/')));
+    return real ? real.get() : "";
+}
+
+std::string real_folder_of(const std::string& file) {
+    const std::string path = real_path(file);
+    return path.substr(0, path.rfind('/'));
 }
 
 /// It is found from where this program is, so a build folder and an installation each use their own, even if moved.
@@ -33,6 +37,11 @@ std::string library_folder() {
                 "install tpud again; in a build folder, run 'ninja'");
 }
 
+/// The command may change its folder before it connects, or connects again.
+std::string anchored(const std::string& path) {
+    return path.starts_with('/') ? path : fmt::format("{}/{}", real_path("."), path);
+}
+
 void set_variable(const char* name, const std::string& value) {
     if (::setenv(name, value.c_str(), 1) != 0) fail_errno("exec: cannot set {}", name);
 }
@@ -48,7 +57,7 @@ ExitCode exec(Session& session, const Arguments&) {
     const char* others = std::getenv("LD_LIBRARY_PATH");
     const bool alone = others == nullptr || *others == '\0';
     set_variable("LD_LIBRARY_PATH", alone ? library_folder() : fmt::format("{}:{}", library_folder(), others));
-    set_variable("TPUD_SOCKET", session.socket);
+    set_variable("TPUD_SOCKET", anchored(session.socket));
     ::execvp(command.front(), command.data());
     fail_errno("exec: cannot run {}", std::string_view(command.front()));
 }

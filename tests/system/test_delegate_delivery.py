@@ -88,6 +88,11 @@ def test_exec_passes_on_the_words_the_socket_and_the_status(make_daemon):
     assert missing.returncode == 1 and "cannot run ./no-such-program: No such file" in missing.stderr
 
 
+def test_exec_lets_a_command_leave_the_folder_of_a_relative_socket(daemon):
+    inner = ["env", "--chdir=/", TPUCTL, "list"]
+    assert "sim0" in output_of(TPUCTL, "--socket", daemon.socket.name, "exec", "--", *inner, cwd=daemon.socket.parent)
+
+
 def test_the_cpp_interface(coral):
     rig = coral(start="warm", sticks=2).initialize()
     done = rig.tpuctl("exec", "--", BUILD / "tests/delegate/manager_user")
