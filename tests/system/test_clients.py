@@ -156,12 +156,17 @@ def test_evicting_cancels_waiting_calls_and_spares_everyone_else(ready, program)
     bystander = program(daemon.socket, b"bystander")
     idle, model = daemon.connect(), Loaded(daemon.connect(), Model())
     daemon.inject("sim0", "hang")
-    started = model.start()
-    assert not model.connection.answered(started[0])
+    model.start()
+    # That run ends by itself once the device has recovered. Only the eviction can end this call.
+    group = {"device": "sim0", "group_size": 2, "group_key": 1, "instance_key": 1}
+    waiting = model.connection.send(
+        "collective.bcast_recv", **group, dtype="uint8", shape=[1], timeout_seconds=PATIENCE
+    )
+    assert not model.connection.answered(waiting)
 
     assert "closed 2 connections" in daemon.tpuctl("evict", os.getpid()).stdout
     with refused("CANCELLED", "evicted"):
-        model.finish(started)
+        model.connection.result(waiting)
     assert idle.read()["error"]["data"]["reason"] == "evicted" and idle.read() is None
     assert daemon.call("reset", devices=["sim0"], force=True)["success"]
     assert bystander.run() == ["sim0"]
