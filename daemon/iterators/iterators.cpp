@@ -41,11 +41,6 @@ Iterators::Iterators(const HandleContext& context, Inventory& inventory, TensorE
 std::string Iterators::create(const Peer& peer, const std::vector<std::string>& device_names, Signature signature) {
     Devices devices;
     for (const std::string& name : device_names) devices.push_back(inventory_.find(name));
-    for (const DevicePtr& device : devices) {
-        if (std::ranges::count(devices, device) > 1) {
-            fail(Status::InvalidArgument, "'devices' names {} more than once", device->names.name);
-        }
-    }
     return handles_.add(peer, std::make_shared<Iterator>(std::move(devices), std::move(signature)));
 }
 

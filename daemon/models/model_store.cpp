@@ -32,6 +32,12 @@ Bytes copy_of(int fd, std::size_t size) {
     return bytes;
 }
 
+/// Whole UTF-8 characters only.
+std::string first_bytes(const std::string& text, std::size_t most) {
+    while (most > 0 && most < text.size() && (text[most] & 0xc0) == 0x80) --most;
+    return text.substr(0, most);
+}
+
 }  // namespace
 
 ModelStore::ModelStore(const HandleContext& context)
@@ -67,7 +73,7 @@ void ModelStore::load(const CallPtr& call, std::function<void(const LoadedModel&
                   [this, parsed, &peer, name, then = std::move(then)] {
                       constexpr std::size_t longest_name = 128;
                       const std::shared_ptr<LoadedModel> loaded = keep(peer, std::move(*parsed));
-                      if (name && !loaded->name) loaded->name = name->substr(0, longest_name);
+                      if (name && !loaded->name) loaded->name = first_bytes(*name, longest_name);
                       ++loaded->loads;
                       then(*loaded);
                   });

@@ -72,9 +72,6 @@ public:
     /// From now on no wait goes past `limit`, whatever its own patience.
     void give_up_at(Instant limit) { limit_ = limit; }
 
-    /// Closes this process's end without a word, as the child of a fork must. Later calls fail.
-    void disconnect() { socket_ = {}; }
-
     const std::string& socket_path() const { return path_; }
 
 private:

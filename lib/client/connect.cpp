@@ -36,6 +36,9 @@ UniqueFd connect_to_daemon(const std::string& path) {
         case Status::PermissionDenied:
             throw Error(Status::PermissionDenied, "no permission to open the socket " + path, "no_access",
                         how_to_get_access(path));
+        case Status::ResourceExhausted:
+            throw Error(error.status(), error.message(), "",
+                        "too many clients are waiting to connect, or this process has too many files open: try again");
         default: throw;
         }
     }

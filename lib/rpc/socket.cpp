@@ -56,7 +56,9 @@ std::size_t send_some(int socket, std::string_view bytes, std::span<const int> d
         header->cmsg_type = SCM_RIGHTS;
         std::memcpy(CMSG_DATA(header), descriptors.data(), descriptors.size_bytes());
     }
-    const ssize_t sent = ::sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+    constexpr int flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+    const ssize_t sent =
+        descriptors.empty() ? ::send(socket, bytes.data(), bytes.size(), flags) : ::sendmsg(socket, &message, flags);
     if (sent >= 0) return static_cast<std::size_t>(sent);
     if (errno == EAGAIN || errno == EINTR) return 0;
     fail_errno("cannot send");

@@ -124,11 +124,10 @@ def test_a_bad_dataset_is_refused_and_the_earlier_incarnation_lives_on(connectio
     assert iterator.init(count_to(0)).incarnation == 2
 
 
-def test_devices_must_exist_and_differ(connection):
+def test_devices_must_exist_and_may_have_several_shards(connection):
     with refused("NOT_FOUND", "sim9"):
         Iterator(connection, devices=["sim9"])
-    with refused("INVALID_ARGUMENT", "sim0 more than once"):
-        Iterator(connection, devices=["sim0", "sim0"])
+    assert Iterator(connection, devices=["sim0", "sim0"]).init(count_to(3)).drain(1) == [[1]]
 
 
 def test_a_refused_get_consumes_nothing(simulate):
