@@ -1,5 +1,8 @@
+# Debian's doctest has no pkg-config file.
+meson.get_compiler('cpp').has_header('doctest/doctest.h', required: true)
+
 doctest_dep = declare_dependency(
-  dependencies: [base_dep, dependency('doctest')],
+  dependencies: base_dep,
   link_with: static_library('doctest_main', 'doctest_main.cpp', override_options: 'optimization=0'),
 )
 
