@@ -78,9 +78,9 @@ class Emulator:
         # What a program needs, on top of its usual environment, to see the sticks.
         self.settings = dict(entry.split("=", 1) for entry in self.command("environment")["environment"])
         if sticks > 1:
-            # One stick can then leave while another is opened. Only the slow unwinder sees through libusb.
-            known_leak = f"suppressions={Path(__file__).with_name('libusb.lsan')}:print_suppressions=0"
-            self.settings["LSAN_OPTIONS"] = f"{known_leak}:fast_unwind_on_malloc=0:malloc_context_size=10"
+            # One stick can then leave while another is opened.
+            known_leak = Path(__file__).with_name("libusb.lsan")
+            self.settings["LSAN_OPTIONS"] = f"suppressions={known_leak}:print_suppressions=0"
         self.env = os.environ | self.settings
 
     @property
