@@ -18,7 +18,7 @@ UniqueFd open_for_reading(const std::string& path) {
 }
 
 Bytes read_to_end(int fd, std::string_view name, std::size_t limit) {
-    struct stat info {};
+    struct stat info{};
     if (::fstat(fd, &info) != 0) fail_errno("cannot read {}", name);
 
     // Pipes and sysfs files do not know their size, so it is only where to start.

@@ -28,7 +28,7 @@ spdlog::level::level_enum to_spdlog(Level level) {
 // The test that systemd.exec(5) prescribes: the variable alone may have been inherited.
 bool stderr_is_journal() {
     const char* stream = std::getenv("JOURNAL_STREAM");
-    struct stat info {};
+    struct stat info{};
     return stream != nullptr && ::fstat(STDERR_FILENO, &info) == 0 &&
            fmt::format("{}:{}", info.st_dev, info.st_ino) == stream;
 }
