@@ -147,7 +147,8 @@ def test_names_stay_text_and_wide_ones_keep_the_columns(ready, program):
 
     assert len(lines) == 3 and len(set(map(width, lines))) == 1
     shown = "".join(lines) + daemon.tpuctl().stdout + daemon.tpuctl("evict", odd.pid).stdout
-    assert "\\x1b[2J" in shown and "\\x1b[2J" in daemon.log()
+    assert "\\x1b[2J" in shown
+    wait_until(lambda: "\\x1b[2J" in daemon.log(), "the name to reach the log")
     assert not {"\x1b", "\x07"} & set(shown + daemon.log())
 
 

@@ -179,7 +179,8 @@ def test_too_many_descriptors_end_only_that_connection(daemon):
     with open(os.devnull) as file, daemon.connect() as connection, refused("RESOURCE_EXHAUSTED", "descriptors"):
         connection.call("status", fds=[file.fileno()] * 200)
     assert other.call("status")["clients"] == 1
-    assert open_files() <= before
+    # Writing the state file takes a descriptor for a moment.
+    wait_until(lambda: open_files() <= before, "the descriptors to be closed")
 
 
 def test_a_reply_past_the_limit_becomes_an_error(simulate):
