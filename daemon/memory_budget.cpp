@@ -38,8 +38,6 @@ Charge MemoryBudget::charge(UserId user, std::size_t bytes, std::string_view wha
             }};
 }
 
-std::size_t MemoryBudget::used_by(UserId user) const { return ledger_->users[user]; }
-
 bool MemoryBudget::reclaim(std::optional<UserId> user) const {
     return std::ranges::any_of(reclaimers_, [&](const Reclaimer& reclaimer) { return reclaimer(user); });
 }

@@ -26,7 +26,6 @@ public:
     Charge charge(UserId user, std::size_t bytes, std::string_view what);
 
     void add_reclaimer(Reclaimer reclaimer) { reclaimers_.push_back(std::move(reclaimer)); }
-    std::size_t used_by(UserId user) const;
 
 private:
     struct Ledger;

@@ -10,14 +10,10 @@ namespace {
 
 constexpr Duration sysfs_lag = 1s;
 
-bool is_loss(Cause cause) { return cause == Cause::Unplugged || cause == Cause::Held || cause == Cause::ForeignReset; }
-
 Health severity_of(State state) {
     if (state == State::Failed) return Health::Fail;
     return state == State::Missing || state == State::Recovering ? Health::Warn : Health::Ok;
 }
-
-bool cannot_open_node(Cause cause) { return cause == Cause::NoPermission || cause == Cause::NodeAbsent; }
 
 /// Whether what made a device fail is known to be over: a call has returned, or udev has got round to the node.
 bool has_passed(const DeviceStatus& status, bool haunted) {

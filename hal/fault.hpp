@@ -37,6 +37,14 @@ constexpr auto names_of(Cause) {
                  "firmware_missing", "no_permission", "node_absent", "too_hot", "refused");
 }
 
+/// The device has gone, or another program has it: there is nothing to repair, and no run is to blame.
+constexpr bool is_loss(Cause cause) {
+    return cause == Cause::Unplugged || cause == Cause::Held || cause == Cause::ForeignReset;
+}
+
+/// It may pass by itself, because udev can be late.
+constexpr bool cannot_open_node(Cause cause) { return cause == Cause::NoPermission || cause == Cause::NodeAbsent; }
+
 /// A device fault, to throw. Without a `hint` it gets the usual one for its cause.
 Error fault(Cause cause, std::string message, std::string hint = {});
 

@@ -9,7 +9,6 @@ constexpr int most_attempts = 6;
 constexpr Duration first_pause = 50ms;
 
 bool device_misbehaved(Cause cause) { return cause == Cause::Transfer || cause == Cause::Stalled; }
-bool udev_may_be_late(Cause cause) { return cause == Cause::NoPermission || cause == Cause::NodeAbsent; }
 
 /// One request can be lost. Two in a row mean that the firmware has stopped.
 void prove_alive(Hardware& hardware, const Policy& policy, const Deadline& deadline) {
@@ -58,7 +57,7 @@ void start(Hardware& hardware, StartPlan plan, const Policy& policy, const Deadl
             claim.keep = true;
         } catch (const Error& error) {
             const Cause cause = cause_of(error);
-            const bool worth_retrying = device_misbehaved(cause) || udev_may_be_late(cause);
+            const bool worth_retrying = device_misbehaved(cause) || cannot_open_node(cause);
             if (!worth_retrying || attempt == most_attempts || deadline.passed()) throw;
 
             plan.condition = device_misbehaved(cause) ? Condition::Suspect : Condition::Released;

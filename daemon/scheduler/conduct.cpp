@@ -12,8 +12,7 @@ constexpr std::size_t most_records = 4096;
 
 bool may_be_the_models_doing(const hal::JobReport& report) {
     const hal::Cause cause = hal::cause_of(*report.failure);
-    return report.started && cause != hal::Cause::Unplugged && cause != hal::Cause::Held &&
-           cause != hal::Cause::ForeignReset && cause != hal::Cause::Cancelled;
+    return report.started && !hal::is_loss(cause) && cause != hal::Cause::Cancelled;
 }
 
 }  // namespace
