@@ -9,7 +9,9 @@ doctest_dep = declare_dependency(
 # Small compiled models of our own, in the folder TEST_MODELS.
 test_models = custom_target(
   output: 'models',
-  command: [find_program('/usr/bin/python3'), '-B', files('support/models.py'), '@OUTPUT@'],
+  command: [find_program('/usr/bin/python3'), '-B', '-m', 'support.models', '@OUTPUT@'],
+  env: {'PYTHONPATH': meson.current_source_dir()},
+  depend_files: files('support/flat_tables.py', 'support/layers.py', 'support/models.py'),
 )
 test_models_dep = declare_dependency(
   sources: test_models,

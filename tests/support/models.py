@@ -6,27 +6,15 @@ As a script, it writes SAMPLES into a folder, for the C++ tests.
 """
 
 import hashlib
-import itertools
-import math
-import struct
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import flatbuffers
 from flatbuffers import flexbuffers
+from support.flat_tables import Packed, i16, i32, serialize
+from support.layers import TYPES, Layer, Tensor
 
-# For each type: its size, its code in TensorFlow Lite, and its code in a package.
-TYPES = {
-    "uint8": (1, 3, 0),
-    "uint16": (2, 16, 1),
-    "int32": (4, 2, 2),
-    "float16": (2, 1, 4),
-    "float32": (4, 0, 5),
-    "int8": (1, 9, 8),
-    "int16": (2, 7, 9),
-}
 BUILTIN_OPERATORS = {"CONV_2D": 3, "DEQUANTIZE": 6, "RESIZE_BILINEAR": 23, "ARG_MAX": 56, "QUANTIZE": 114, "GELU": 150}
 EDGE_TPU_OPERATOR = "edgetpu-custom-op"
 OUTPUT, INPUT, PARAMETERS, SCRATCH = range(4)
@@ -34,176 +22,8 @@ TO_DEVICE, FROM_DEVICE = range(2)
 STAND_ALONE, CACHING, EXECUTION_ONLY = range(3)
 
 
-@dataclass
-class Packed:
-    """A scalar, or a vector of scalars or structs, with its `struct` format."""
-
-    format: str
-    value: object
-
-
-def i16(value):
-    return Packed("h", value)
-
-
-def i32(value):
-    return Packed("i", value)
-
-
-def serialize(root: dict, identifier: bytes | None = None) -> bytes:
-    """A FlatBuffer. A table is a dict from field ids to Packed values, strings, bytes, tables and lists of those."""
-    builder = flatbuffers.Builder()
-
-    def vector(data, count, alignment):
-        builder.StartVector(1, len(data), alignment)
-        builder.head -= len(data)
-        builder.Bytes[builder.head : builder.head + len(data)] = data
-        builder.vectorNumElems = count
-        return builder.EndVector()
-
-    def write(item):
-        if isinstance(item, str | bytes):
-            return builder.CreateString(item)
-        if isinstance(item, Packed):
-            rows = [row if isinstance(row, tuple) else (row,) for row in item.value]
-            return vector(b"".join(struct.pack("<" + item.format, *row) for row in rows), len(rows), 8)
-        if isinstance(item, list):
-            children = [write(child) for child in item]
-            builder.StartVector(4, len(children), 4)
-            for child in reversed(children):
-                builder.PrependUOffsetTRelative(child)
-            return builder.EndVector()
-        scalars = {
-            id: part for id, part in item.items() if isinstance(part, Packed) and not isinstance(part.value, list)
-        }
-        children = {id: write(part) for id, part in item.items() if id not in scalars}
-        builder.StartObject(max(item, default=-1) + 1)
-        for id, child in children.items():
-            builder.PrependUOffsetTRelativeSlot(id, child, 0)
-        for id, scalar in scalars.items():
-            kind = {"b": "Int8", "h": "Int16", "i": "Int32", "Q": "Uint64", "f": "Float32"}[scalar.format]
-            getattr(builder, "Prepend" + kind)(scalar.value)
-            builder.Slot(id)
-        return builder.EndObject()
-
-    builder.Finish(write(root), identifier)
-    return bytes(builder.Output())
-
-
 def noise(seed: str, size: int) -> bytes:
     return hashlib.shake_128(seed.encode()).digest(size)
-
-
-def round_up(number, multiple):
-    return -(-number // multiple) * multiple
-
-
-def split(length, parts):
-    """Cuts range(length) into nearly equal ranges."""
-    return [range(length * i // parts, length * (i + 1) // parts) for i in range(parts)]
-
-
-def box(axes):
-    return {0: Packed("ii", [(axis[0], axis[-1]) for axis in axes])}
-
-
-@dataclass(frozen=True)
-class Tensor:
-    shape: tuple[int, ...]
-    dtype: str = "uint8"
-    name: str = ""
-    scale: float = 1 / 256
-    zero_point: int = 0
-    # An output is cut into so many tiles down and across, with its channels padded to a multiple of 4.
-    tiles: tuple[int, int] = (1, 1)
-    # An output is described by so many slices of its width, in place of tiles.
-    slices: int = 0
-    # An input gets an output that feeds it in the next run.
-    state: bool = False
-    # The first dimension counts executions, each with padding of its own.
-    repeated: bool = False
-    # The type on the device, where it differs.
-    device_dtype: str = ""
-
-    @property
-    def size(self) -> int:
-        """Bytes, as the caller has them."""
-        return math.prod(self.shape) * TYPES[self.dtype][0]
-
-
-class Layer:
-    """A tensor as the device has it. `positions` has the raw index of each element."""
-
-    def __init__(self, tensor: Tensor, is_output: bool):
-        self.tensor = tensor
-        self.dtype = tensor.device_dtype or tensor.dtype
-        self.width = TYPES[self.dtype][0]
-        self.pieces = tensor.shape[0] if tensor.repeated else 1
-        self.y, self.x, self.z = (1, 1, 1, *tensor.shape[1:])[-3:]
-        self.is_output = is_output
-        self.body = {}
-        count = extent = self.y * self.x * self.z
-        self.positions = range(count)
-        if is_output and self.y * self.x > 1:
-            self.positions, extent = self._slice() if tensor.slices else self._tile()
-        self.piece_bytes = round_up(extent * self.width, 8)
-        self.raw_bytes = self.piece_bytes * self.pieces
-        if self.pieces > 1:
-            self.positions = [i * self.piece_bytes // self.width + j for i in range(self.pieces) for j in range(count)]
-
-    def _tile(self):
-        down, across = split(self.y, self.tensor.tiles[0]), split(self.x, self.tensor.tiles[1])
-        depth = self.z if self.tensor.tiles == (1, 1) else round_up(self.z, 4)
-        order = [(y, x) for rows in down for columns in across for y in rows for x in columns]
-        start = {pixel: i * depth for i, pixel in enumerate(order)}
-        tables = [
-            [i * len(across) for i, rows in enumerate(down) for _ in rows],
-            [i for i, columns in enumerate(across) for _ in columns],
-            [start[rows[0], columns[0]] for rows in down for columns in across],
-            [i * depth for columns in across for i in range(len(columns))],
-            [i for rows in down for i in range(len(rows))],
-            [len(columns) * depth for columns in across for _ in columns],
-        ]
-        self.body = {0: dict(enumerate(map(i32, tables)))}
-        return [start[pixel] + z for pixel in sorted(order) for z in range(self.z)], len(order) * depth
-
-    def _slice(self):
-        """Each slice is stored a channel at a time."""
-        start, slices, offsets = {}, [], []
-        for columns in split(self.x, self.tensor.slices):
-            offsets.append(len(start) * self.width)
-            strides = [0, len(columns), 1, self.y * len(columns)]
-            slices.append({0: box([range(1), range(self.y), columns, range(self.z)]), 1: i32(strides)})
-            for z, y, x in itertools.product(range(self.z), range(self.y), columns):
-                start[y, x, z] = len(start)
-        self.body = {2: {0: slices, 1: i32(offsets)}}
-        return [start[place] for place in sorted(start)], len(start)
-
-    def table(self):
-        bias = {"int8": 128, "int16": 32768}.get(self.dtype, 0)
-        table = {
-            0: self.tensor.name,
-            1: i32(self.piece_bytes),
-            2: i32(self.y),
-            3: i32(self.x),
-            4: i32(self.z),
-            5: {0: i32(self.tensor.zero_point + bias), 1: Packed("f", self.tensor.scale)},
-            6: i16(TYPES[self.dtype][2]),
-            7: Packed("b", 1 if self.is_output else 2),
-            8: self.body,
-            9: i32(self.pieces),
-        }
-        if self.tensor.slices:
-            table[11] = box([range(1), range(self.y), range(self.x), range(self.z)])
-        return table
-
-    def unpack(self, raw: bytes) -> bytes:
-        """The elements in raw bytes, in order and with their true sign."""
-        data = bytearray(b"".join(raw[i * self.width : (i + 1) * self.width] for i in self.positions))
-        if self.dtype in ("int8", "int16"):
-            top = slice(self.width - 1, None, self.width)
-            data[top] = bytes(byte ^ 0x80 for byte in data[top])
-        return bytes(data)
 
 
 def dma(buffer, direction, size, name="", offset=0):
