@@ -3,6 +3,7 @@ emulator_preload = shared_module(
   'coral-emulator-preload',
   'rigs/preload.cpp',
   include_directories: project_root,
+  cpp_args: '-fno-sanitize=all',
   override_options: ['b_sanitize=none', 'b_coverage=false'],
 )
 
