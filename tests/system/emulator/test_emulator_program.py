@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 from support.programs import EMULATOR
@@ -37,8 +38,9 @@ def test_exits_as_its_command_does():
 
 
 def test_passes_signals_on():
-    script = "trap 'exit 3' TERM; echo; read -r never"
-    with subprocess.Popen([EMULATOR, "--", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+    # Not a shell's trap, which misses a signal that comes just before the shell blocks.
+    script = "import signal as s; s.pthread_sigmask(s.SIG_BLOCK, [15]); print(flush=True); s.sigwait([15]); exit(3)"
+    with subprocess.Popen([EMULATOR, "--", sys.executable, "-c", script], stdout=subprocess.PIPE) as child:
         child.stdout.readline()
         child.send_signal(signal.SIGTERM)
         assert child.wait(timeout=60) == 3
