@@ -63,16 +63,17 @@ private:
 DatasetPtr batch(DatasetPtr input, std::int64_t size, bool drop_remainder) {
     if (size < 1) fail(Status::InvalidArgument, "the batch size must be at least 1, not {}", size);
     Layout layout = input->layout();
-    if (layout.ragged) {
+    auto rows = static_cast<std::uint64_t>(size);
+    if (layout.short_within(drop_remainder ? layout.size - layout.size % rows : layout.size)) {
         fail(Status::InvalidArgument,
              "an earlier batch leaves a short element, which cannot be stacked with the others: "
              "drop its remainder");
     }
-    auto rows = static_cast<std::uint64_t>(size);
-    layout.ragged = !drop_remainder && !layout.endless && layout.size % rows != 0;
+    const bool ends_short = !drop_remainder && !layout.endless && layout.size % rows != 0;
     // A lone short batch needs no more room than it fills.
-    if (layout.ragged) rows = std::min(rows, layout.size);
-    layout.size = layout.ragged ? divide_up(layout.size, rows) : layout.size / rows;
+    if (ends_short) rows = std::min(rows, layout.size);
+    layout.size = ends_short ? divide_up(layout.size, rows) : layout.size / rows;
+    layout.short_from = ends_short ? std::optional(layout.size - 1) : std::nullopt;
     for (TensorSpec& spec : layout.components) spec.shape = spec.shape.stacked(static_cast<std::int64_t>(rows));
     return std::make_shared<Batch>(std::move(input), std::move(layout), rows);
 }

@@ -10,7 +10,7 @@ constexpr std::size_t most_component_bytes = 4096 * MiB;
 
 std::vector<TensorSpec> Layout::signature() const {
     std::vector<TensorSpec> specs = components;
-    if (ragged) {
+    if (short_within(size)) {
         for (TensorSpec& spec : specs) spec.shape = spec.shape.row().stacked(Shape::unknown);
     }
     return specs;

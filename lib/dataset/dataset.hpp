@@ -20,12 +20,14 @@ inline constexpr std::size_t most_components = 64;
 struct Layout {
     /// Of a whole element.
     std::vector<TensorSpec> components;
-    /// Some elements are short batches, with fewer rows in every component.
-    bool ragged = false;
+    /// From this position on an element may be a short batch, with fewer rows in every component.
+    std::optional<std::uint64_t> short_from;
     std::uint64_t size = 0;
     /// It repeats for ever. `size` is then merely more than anyone can read.
     bool endless = false;
 
+    /// Whether any of the first `count` elements may be a short batch.
+    bool short_within(std::uint64_t count) const { return short_from && *short_from < count; }
     /// The components, with an unknown first dimension if it varies.
     std::vector<TensorSpec> signature() const;
     std::size_t element_bytes() const;

@@ -25,10 +25,7 @@ private:
 };
 
 template <typename Redirect>
-DatasetPtr reordered(DatasetPtr input, std::uint64_t size, bool endless, Redirect redirect) {
-    Layout layout = input->layout();
-    layout.size = size;
-    layout.endless = endless;
+DatasetPtr reordered(DatasetPtr input, Layout layout, Redirect redirect) {
     return std::make_shared<Reordered<Redirect>>(std::move(input), std::move(layout), redirect);
 }
 
@@ -59,38 +56,46 @@ std::uint64_t permute(std::uint64_t index, std::uint64_t size, std::uint64_t key
 }  // namespace
 
 DatasetPtr take(DatasetPtr input, std::uint64_t count) {
-    const std::uint64_t size = std::min(count, input->layout().size);
-    return reordered(std::move(input), size, false, [](Pick&) {});
+    Layout layout = input->layout();
+    layout.size = std::min(count, layout.size);
+    layout.endless = false;
+    if (!layout.short_within(layout.size)) layout.short_from.reset();
+    return reordered(std::move(input), std::move(layout), [](Pick&) {});
 }
 
 DatasetPtr skip(DatasetPtr input, std::uint64_t count) {
-    const Layout& from = input->layout();
-    return reordered(std::move(input), from.size - std::min(count, from.size), from.endless,
-                     [count](Pick& pick) { pick.index += count; });
+    Layout layout = input->layout();
+    if (count >= layout.size) return take(std::move(input), 0);
+    layout.size -= count;
+    if (layout.short_from) *layout.short_from -= std::min(count, *layout.short_from);
+    return reordered(std::move(input), std::move(layout), [count](Pick& pick) { pick.index += count; });
 }
 
 DatasetPtr repeat(DatasetPtr input, std::optional<std::uint64_t> count) {
-    const std::uint64_t period = input->layout().size;
+    Layout layout = input->layout();
+    const std::uint64_t period = layout.size;
     if (period == 0 || count == 0U) return take(std::move(input), 0);
-    if (input->layout().endless) return input;
+    if (layout.endless) return input;
 
-    std::uint64_t size = std::numeric_limits<std::uint64_t>::max();
-    const bool endless = !count || *count > size / period;
-    if (!endless) size = *count * period;
-    return reordered(std::move(input), size, endless, [period](Pick& pick) {
+    constexpr std::uint64_t most = std::numeric_limits<std::uint64_t>::max();
+    layout.endless = !count || *count > most / period;
+    layout.size = layout.endless ? most : *count * period;
+    return reordered(std::move(input), std::move(layout), [period](Pick& pick) {
         pick.pass = mix(pick.pass, pick.index / period);
         pick.index %= period;
     });
 }
 
 DatasetPtr shuffle(DatasetPtr input, const Shuffling& how) {
-    const Layout& from = input->layout();
+    Layout layout = input->layout();
+    const std::uint64_t size = layout.size;
     if (how.window == 0U) fail(Status::InvalidArgument, "the buffer size must be at least 1");
-    if (from.endless && !how.window) {
+    if (layout.endless && !how.window) {
         fail(Status::InvalidArgument, "an endless dataset needs a buffer size; or shuffle first, and then repeat");
     }
-    const std::uint64_t window = how.window.value_or(from.size);
-    return reordered(std::move(input), from.size, from.endless, [how, window, size = from.size](Pick& pick) {
+    const std::uint64_t window = how.window.value_or(size);
+    if (layout.short_from) *layout.short_from -= *layout.short_from % window;
+    return reordered(std::move(input), std::move(layout), [how, window, size](Pick& pick) {
         const std::uint64_t start = pick.index - pick.index % window;
         const std::uint64_t key = mix(mix(mix(0, how.seed), how.each_pass ? pick.pass : 0), start);
         pick.index = start + permute(pick.index - start, std::min(window, size - start), key);

@@ -124,7 +124,7 @@ TEST_CASE("random pipelines give what the same steps give on a list") {
             case 3: data = private_thread_pool(data, n + 1); break;
             case 4: data = cast(data, n % 2 == 0 ? DType::Float32 : DType::Int16); break;
             default:
-                if (data->layout().ragged) break;
+                if (data->layout().short_from) break;
                 data = batch(data, static_cast<std::int64_t>(n) + 1);
                 list.assign((before.size() + n) / (n + 1), {});
                 for (std::size_t i = 0; i < before.size(); ++i) {
@@ -145,6 +145,19 @@ TEST_CASE("a batch's first dimension is unknown only if the last is short") {
     CHECK(flat(batch(range(0, 9001), 5000)) == flat(range(0, 9001)));
     CHECK_REFUSED(batch(batch(range(0, 7), 3), 2), "remainder");
     CHECK_REFUSED(batch(repeat(range(0, 1)), std::int64_t{1} << 40), "over the limit");
+}
+
+TEST_CASE("batches can be batched again wherever the short one is left out") {
+    const DatasetPtr threes = batch(range(0, 13), 3);
+    CHECK(elements(batch(take(threes, 2), 2)) == std::vector<Numbers>{{0, 1, 2, 3, 4, 5}});
+    CHECK(elements(batch(take(skip(threes, 2), 2), 2)) == std::vector<Numbers>{{6, 7, 8, 9, 10, 11}});
+    CHECK(flat(batch(threes, 2, true)) == flat(range(0, 12)));
+    CHECK(flat(batch(repeat(take(threes, 4), 2), 3)).size() == 24);
+    CHECK(flat(batch(take(shuffle(threes, {.window = 2}), 4), 2)).size() == 12);
+    CHECK(take(threes, 4)->layout().signature()[0].shape == Shape{3});
+    CHECK_REFUSED(batch(take(skip(threes, 2), 3), 3), "remainder");
+    CHECK_REFUSED(batch(take(repeat(threes), 6), 2), "remainder");
+    CHECK_REFUSED(batch(take(shuffle(threes, {}), 2), 2), "remainder");
 }
 
 TEST_CASE("huge and endless datasets cost no more than what is read") {
