@@ -25,6 +25,7 @@ daemon_dep = declare_dependency(
     'iterators/producer.cpp',
     'iterators/shard_buffer.cpp',
     'iterators/signature.cpp',
+    'iterators/thread_quota.cpp',
     'memory/shared_memory.cpp',
     'memory/tensor_exchange.cpp',
     'memory_budget.cpp',

@@ -29,6 +29,7 @@ public:
 
     const ShardBuffer& buffer() const { return buffer_; }
     std::size_t waiting(std::size_t shard) const { return shards_[shard].gets.size(); }
+    std::size_t threads() const { return producer_ ? producer_->threads() : 0; }
     /// Why it has ended, if it has.
     const Failure& ended() const { return ended_; }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "lib/base/text.hpp"
-
 namespace tpud {
 namespace {
 
@@ -56,17 +54,20 @@ void Iterators::init(const CallPtr& call, const std::string& handle, std::uint64
 
     const UserId user = call->peer().user;
     const std::size_t threads = count_threads(needs);
-    const bool replaces = iterator->incarnation && !iterator->incarnation->ended();
-    const Candidate candidate{
-        call, handle, max_buffer_size, threads,
-        std::make_shared<Producer>(context_.loop, tensors_.shared(), user,
-                                   reserve_threads(user, threads, replaces ? iterator->threads : 0))};
-    tensors_.read(call, std::move(needs.tensors), "tensors",
-                  [this, candidate, request = call->params(), &stages, file](std::vector<Tensor> tensors) {
-                      candidate.producer->build(*candidate.call, request, stages,
-                                                {std::move(tensors), std::move(*file)},
-                                                [this, candidate] { install(candidate); });
-                  });
+    const std::size_t replaced = iterator->incarnation ? iterator->incarnation->threads() : 0;
+    std::shared_ptr<ThreadQuota>& quota = quotas_[user];
+    if (!quota) quota = std::make_shared<ThreadQuota>(context_.limits.user_threads);
+    quota->claim(threads, replaced);
+    const Candidate candidate{call, handle, max_buffer_size,
+                              std::make_shared<Producer>(context_.loop, tensors_.shared(), user, quota, threads)};
+
+    const auto build = [this, candidate, request = call->params(), &stages, file](std::vector<Tensor> tensors) {
+        candidate.producer->build(*candidate.call, request, stages, {std::move(tensors), std::move(*file)},
+                                  [this, candidate] { install(candidate); });
+    };
+    tensors_.read(call, std::move(needs.tensors), "tensors", [=](std::vector<Tensor> tensors) {
+        quota->when_free(call, replaced, [build, tensors = std::move(tensors)] { build(tensors); });
+    });
 }
 
 void Iterators::remove(const Peer& peer, std::string_view handle) {
@@ -84,18 +85,6 @@ std::size_t Iterators::count_threads(const dataset::Needs& needs) const {
         threads += pool;
     }
     return threads;
-}
-
-/// The threads that are about to be `replaced` do not count, or a dataset at the limit could never be started again.
-std::shared_ptr<const void> Iterators::reserve_threads(UserId user, std::size_t threads, std::size_t replaced) {
-    const auto& in_use = threads_in_use_.try_emplace(user, std::make_shared<std::size_t>()).first->second;
-    if (*in_use - replaced + threads > context_.limits.user_threads) {
-        fail(Status::ResourceExhausted,
-             "the dataset needs {}, and this user's other iterators have {} of the limit of {} (max-user-threads)",
-             counted(threads, "thread"), *in_use - replaced, context_.limits.user_threads);
-    }
-    *in_use += threads;
-    return {nullptr, [in_use, threads](const void*) { *in_use -= threads; }};
 }
 
 void Iterators::install(const Candidate& candidate) {
@@ -117,7 +106,6 @@ void Iterators::install(const Candidate& candidate) {
     end_incarnation(*iterator, "the iterator was initialized again");
     iterator->incarnation = std::make_shared<Incarnation>(context_.loop, tensors_, candidate.producer,
                                                           std::move(buffer), std::move(working));
-    iterator->threads = candidate.threads;
     ++iterator->incarnation_id;
     candidate.call->reply([&](JsonWriter& json) {
         const dataset::Layout& layout = data.layout();

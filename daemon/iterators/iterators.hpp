@@ -20,7 +20,6 @@ struct Iterator {
     /// Of the latest successful init, counting from 1.
     std::int64_t incarnation_id = 0;
     std::shared_ptr<Incarnation> incarnation;
-    std::size_t threads = 0;
 };
 
 /// Every user's iterators, within the limits on their number, threads and memory. Bound to the loop's thread.
@@ -41,19 +40,17 @@ private:
         CallPtr call;
         std::string handle;
         std::uint64_t max_buffer_size;
-        std::size_t threads;
         std::shared_ptr<Producer> producer;
     };
 
     std::size_t count_threads(const dataset::Needs& needs) const;
-    std::shared_ptr<const void> reserve_threads(UserId user, std::size_t threads, std::size_t replaced);
     void install(const Candidate& candidate);
     void on_shutdown(const KnownDevice& device);
 
     HandleContext context_;
     Inventory& inventory_;
     TensorExchange& tensors_;
-    std::map<UserId, std::shared_ptr<std::size_t>> threads_in_use_;
+    std::map<UserId, std::shared_ptr<ThreadQuota>> quotas_;
     Handles<Iterator> handles_;
 };
 

@@ -6,19 +6,27 @@
 
 namespace tpud {
 
-Producer::Producer(EventLoop& loop, SharedMemory& memory, UserId user, std::shared_ptr<const void> thread_share)
+Producer::Producer(EventLoop& loop, SharedMemory& memory, UserId user, std::shared_ptr<ThreadQuota> quota,
+                   std::size_t threads)
     : memory_(memory),
       user_(user),
-      thread_share_(std::move(thread_share)),
+      quota_(std::move(quota)),
+      threads_(threads),
       worker_(std::make_shared<Worker>(loop, "dataset")) {}
 
 Producer::~Producer() {
     stop_.request_stop();
+    quota_->retire(threads_);
     // Ending a pool and closing a file can take a while. The worker does both, and keeps itself alive until then.
     try {
-        worker_->submit([dataset = dataset_] { dataset->reset(); }, [worker = worker_](const Failure&) {});
+        worker_->submit([dataset = dataset_] { dataset->reset(); },
+                        [worker = worker_, quota = quota_, threads = threads_](const Failure&) mutable {
+                            worker.reset();
+                            quota->ended(threads);
+                        });
     } catch (const std::exception& error) {
         log::warning("cannot close a dataset in the background: {}", error.what());
+        quota_->ended(threads_);
     }
 }
 

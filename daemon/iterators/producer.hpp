@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/iterators/shard_buffer.hpp"
+#include "daemon/iterators/thread_quota.hpp"
 #include "daemon/memory/shared_memory.hpp"
 #include "lib/dataset/description.hpp"
 
@@ -10,8 +11,9 @@ namespace tpud {
 /// Bound to the loop's thread, which never waits for it: not even the destructor does.
 class Producer {
 public:
-    /// `thread_share` is given back when this goes.
-    Producer(EventLoop& loop, SharedMemory& memory, UserId user, std::shared_ptr<const void> thread_share);
+    /// `threads` have been claimed from `quota`, and go back to it once they have ended.
+    Producer(EventLoop& loop, SharedMemory& memory, UserId user, std::shared_ptr<ThreadQuota> quota,
+             std::size_t threads);
     ~Producer();
     Producer(const Producer&) = delete;
     Producer& operator=(const Producer&) = delete;
@@ -25,11 +27,13 @@ public:
     void compute(Round round, std::function<void(Round, const Failure&)> then);
     /// How many rounds are being computed, or are waiting to be.
     std::size_t backlog() const { return worker_->backlog(); }
+    std::size_t threads() const { return threads_; }
 
 private:
     SharedMemory& memory_;
     UserId user_;
-    std::shared_ptr<const void> thread_share_;
+    std::shared_ptr<ThreadQuota> quota_;
+    std::size_t threads_;
     std::stop_source stop_;
     /// Filled in and emptied by the worker.
     std::shared_ptr<dataset::DatasetPtr> dataset_ = std::make_shared<dataset::DatasetPtr>();

@@ -28,7 +28,7 @@ void describe(JsonWriter& json, const Iterator& iterator) {
     const Incarnation* live =
         iterator.incarnation && !iterator.incarnation->ended() ? iterator.incarnation.get() : nullptr;
     json.field("incarnation_id", live != nullptr ? std::optional(iterator.incarnation_id) : std::nullopt)
-        .field("threads", live != nullptr ? iterator.threads : 0)
+        .field("threads", live != nullptr ? live->threads() : 0)
         .field("produced", live != nullptr ? live->buffer().planned() : 0);
     json.key("shards").array([&] {
         for (std::size_t shard = 0; shard < iterator.devices.size(); ++shard) {

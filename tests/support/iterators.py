@@ -18,12 +18,15 @@ def pool(threads):
 
 
 def threads_called(daemon, name):
-    names = []
+    """Not counting those that have been joined, which the kernel may list for a moment more."""
+    exiting, names = 4, []
     for task in Path(f"/proc/{daemon.process.pid}/task").iterdir():
         try:
-            names.append((task / "comm").read_text().strip())
+            called, _, facts = (task / "stat").read_text().partition("(")[2].rpartition(")")
         except (FileNotFoundError, ProcessLookupError):
             continue
+        if not int(facts.split()[6]) & exiting:
+            names.append(called)
     return names.count(name)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy
 import pytest
 from support.daemon import ORDINARY_USER, wait_until
+from support.inference import sealed_memfd
 from support.iterators import Iterator, count_to, pool, stage, threads_called
 from support.models import Model, Tensor
 from support.programs import BUILD, SOURCE
@@ -122,6 +123,12 @@ def test_a_bad_dataset_is_refused_and_the_earlier_incarnation_lives_on(connectio
         iterator.init(dataset)
     assert iterator.drain() == [[0], [1]]
     assert iterator.init(count_to(0)).incarnation == 2
+
+
+def test_skipping_all_of_an_endless_dataset_leaves_no_elements(connection):
+    dataset = count_to(3, stage("repeat"), stage("skip", count=-1))
+    made = connection.call("iterator.init", iterator=Iterator(connection).handle, dataset=dataset, max_buffer_size=1)
+    assert made["elements"] == 0
 
 
 def test_devices_must_exist_and_may_have_several_shards(connection):
@@ -281,6 +288,23 @@ def test_limits_are_refused_by_name(simulate):
         second.init(count_to(1, pool(50)))
     first.delete()
     assert second.init(count_to(1, pool(50))).drain() == [[0]]
+
+
+def test_a_dataset_waits_for_the_threads_of_a_deleted_one(simulate):
+    daemon = simulate(1, "--max-user-threads", 129)
+    connection = daemon.connect()
+    # One element takes so long to copy that these threads cannot end at once.
+    tensor = {"dtype": "uint8", "shape": [1, 32 << 20]}
+    with sealed_memfd(bytes(32 << 20)) as memory:
+        tensor |= connection.call("memory.attach", fds=[memory.fileno()])
+    old = Iterator(connection, 1, ["float32"], [[-1]])
+    new = Iterator(connection)
+    old.init([stage("tensor_slices", tensors=[tensor]), stage("cast", dtype="float32"), pool(128)], 0)
+    old.start(0, encoding="shared")
+    connection.send("iterator.delete", iterator=old.handle)
+    new.init(count_to(1, pool(128)))
+    assert threads_called(daemon, "dataset-pool") == 128
+    assert new.drain() == [[0]]
 
 
 def test_a_handle_outlives_its_connection(daemon):
