@@ -39,7 +39,7 @@ void Group::join(const MemberPtr& member) {
         member->on_failure(about(key, unusable(Status::FailedPrecondition, *member->seat.device)));
         return;
     }
-    if (const Failure missed = history_.take_failure(key, member->seat)) {
+    if (const Failure missed = history_.take_failure(*member)) {
         tell(*member, *missed);
         return;
     }
@@ -121,11 +121,17 @@ void Group::fail(InstanceKey key, const Error& why, std::set<Seat> told) {
     const Error error = about(key, why);
     const auto failed = instances_.extract(key);
     told.insert(failed.mapped().arrived().begin(), failed.mapped().arrived().end());
+    const bool delivered = failed.mapped().delivered();
     std::size_t members = size_;
     for (const MemberPtr& member : failed.mapped().take_all()) {
         told.insert(member->seat);
         members = std::max(members, member->group_size);
         tell(*member, error);
+    }
+    for (const auto& [seat, occupant] : seats_) {
+        // Whoever takes the place of a member that is known to have left has missed nothing.
+        const bool vacant = occupant.left_at && why.reason() == reason::left;
+        if (delivered && !vacant && !told.contains(seat)) history_.missed(key, error, seat, occupant.client);
     }
     // A stranger who has been told is no stand-in for a member who has yet to come.
     const auto is_stranger = [this](const Seat& seat) { return turns_away(seat); };

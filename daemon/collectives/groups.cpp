@@ -27,11 +27,11 @@ Groups::Groups(const HandleContext& context, Inventory& inventory, SharedMemory&
     inventory.on_state([this](KnownDevice& device) { for_each([&](Group& group) { group.device_changed(device); }); });
 }
 
-void Groups::receive(const MemberPtr& receiver) { find_or_add(receiver->user, receiver->group).join(receiver); }
+void Groups::join(const MemberPtr& member) { find_or_add(member->user, member->group).join(member); }
 
 void Groups::send(const MemberPtr& sender, const Tensor& input) {
     // It joins before the copy, so that a mismatch or a timeout need not wait for that.
-    find_or_add(sender->user, sender->group).join(sender);
+    join(sender);
     const auto supply = [this, sender](const Tensor& data) {
         sender->data = data;
         if (Group* group = find(sender->user, sender->group)) group->supplied(sender);

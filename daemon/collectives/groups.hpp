@@ -14,8 +14,9 @@ public:
     Groups(const HandleContext& context, Inventory& inventory, SharedMemory& shared);
 
     /// These two throw if the user has too many groups under way. Any other failure goes to the member.
-    void receive(const MemberPtr& receiver);
-    /// `input` is copied once, unless it is in the user's pool, where no client can change it.
+    void join(const MemberPtr& member);
+    /// Joins, and supplies the data. `input` is copied once, unless it is in the user's pool, where no client can
+    /// change it.
     void send(const MemberPtr& sender, const Tensor& input);
 
     /// Null if there is none.

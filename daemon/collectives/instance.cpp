@@ -29,6 +29,10 @@ bool Instance::repeats(const Member& member) const {
 
 bool Instance::served(const Seat& seat) const { return arrived_.contains(seat) && at_seat(waiting_, seat) == nullptr; }
 
+bool Instance::delivered() const {
+    return std::ranges::any_of(arrived_, [this](const Seat& seat) { return served(seat); });
+}
+
 void Instance::add(const MemberPtr& member) {
     if (served(member->seat)) {
         early_.push_back(member);

@@ -27,6 +27,8 @@ public:
     std::vector<MemberPtr> take_all();
     /// Forgets it if it waits for the key's next tensor, and says whether it did.
     bool drop_early(const MemberPtr& member) { return std::erase(early_, member) > 0; }
+    /// Whether any receiver has gone with the tensor.
+    bool delivered() const;
     bool finished() const { return arrived_.size() == size_ && waiting_.empty(); }
 
     /// Null until it has come.

@@ -19,25 +19,36 @@ void KeyHistory::failed(InstanceKey key, const Error& error, std::set<Seat> told
     use_of(key).setback = std::make_unique<Setback>(Setback{error, std::move(told), members, now()});
 }
 
+void KeyHistory::missed(InstanceKey key, const Error& error, const Seat& seat, ClientId client) {
+    use_of(key).gaps.insert_or_assign(seat, Gap{error, client, now() + failure_lifetime});
+}
+
 std::optional<TensorSpec> KeyHistory::spec_of(InstanceKey key) const {
     const auto use = uses_.find(key);
     return use != uses_.end() ? use->second.spec : std::nullopt;
 }
 
-Failure KeyHistory::take_failure(InstanceKey key, const Seat& seat) {
-    const auto use = uses_.find(key);
-    if (use == uses_.end() || !use->second.setback) return std::nullopt;
+Failure KeyHistory::take_failure(const Member& member) {
+    const auto use = uses_.find(member.instance);
+    if (use == uses_.end()) return std::nullopt;
 
-    std::unique_ptr<Setback>& setback = use->second.setback;
     Failure news;
-    if (now() < setback->time + failure_lifetime && setback->told.insert(seat).second) news = setback->error;
-    if (!news || setback->told.size() >= setback->members) setback.reset();
+    if (const auto gap = use->second.gaps.extract(member.seat)) {
+        if (gap.mapped().client == member.client || now() < gap.mapped().until) news = gap.mapped().error;
+    }
+    if (std::unique_ptr<Setback>& setback = use->second.setback) {
+        if (now() < setback->time + failure_lifetime && setback->told.insert(member.seat).second) news = setback->error;
+        if (!news || setback->told.size() >= setback->members) setback.reset();
+    }
     return news;
 }
 
 void KeyHistory::forget_failures(std::string_view reason) {
     for (auto& [key, use] : uses_) {
         if (use.setback && use.setback->error.reason() == reason) use.setback.reset();
+        for (auto& [seat, gap] : use.gaps) {
+            if (gap.error.reason() == reason) gap.until = Instant::min();
+        }
     }
 }
 

@@ -60,8 +60,14 @@ public:
 
     void send(const CallPtr& call) const {
         const MemberPtr sender = make_member(call, Member::Role::Sender);
+        try {
+            sender->spec =
+                decode_spec(*call->params().find("input"), {"values", "base64", "memory", "offset", "lease"});
+        } catch (const Error& error) {
+            throw error.within("input");
+        }
+        call->on_abandoned([*this, sender](const Error& why) { give_up_unread(sender, why); });
         tensors_.read(call, "input", [*this, call, sender](const std::vector<Tensor>& input) {
-            sender->spec = input.front().spec;
             follow(*call, sender);
             groups_.send(sender, input.front());
         });
@@ -74,7 +80,7 @@ public:
             fail(Status::InvalidArgument, "the shape {} has a negative dimension", to_string(receiver->spec.shape));
         }
         follow(*call, receiver);
-        groups_.receive(receiver);
+        groups_.join(receiver);
     }
 
 private:
@@ -102,24 +108,39 @@ private:
 
     /// A call that gives up takes its instance with it. The hooks are weak, because the member holds the call.
     void follow(Call& call, const MemberPtr& member) const {
-        const auto explain = [&groups = groups_, user = member->user, key = member->group,
-                              instance = member->instance] {
-            const Group* group = groups.find(user, key);
-            return group != nullptr ? group->explain_wait(instance) : std::string();
-        };
-        call.on_timeout_explain(explain);
-        call.on_abandoned([&groups = groups_, explain, weak = std::weak_ptr(member)](const Error& why) {
-            const MemberPtr gone = weak.lock();
-            Group* group = gone ? groups.find(gone->user, gone->group) : nullptr;
-            if (group == nullptr) return;
-            const std::string who = "the member on " + to_string(gone->seat);
-            if (why.status() == Status::DeadlineExceeded) {
-                group->withdraw(gone, {why.status(), fmt::format("{} timed out: {}", who, explain()),
-                                       collectives::reason::timed_out});
-            } else {
-                group->withdraw(gone, {Status::Unavailable, who + " has disconnected", collectives::reason::left});
-            }
+        call.on_timeout_explain([*this, weak = std::weak_ptr(member)] {
+            const MemberPtr waiter = weak.lock();
+            const Group* group = group_of(waiter);
+            return group != nullptr ? group->explain_wait(waiter->instance) : std::string();
         });
+        call.on_abandoned([*this, weak = std::weak_ptr(member)](const Error& why) { give_up(weak.lock(), why); });
+    }
+
+    void give_up(const MemberPtr& member, const Error& why) const {
+        Group* group = group_of(member);
+        if (group == nullptr) return;
+        const std::string who = "the member on " + to_string(member->seat);
+        if (why.status() == Status::DeadlineExceeded) {
+            group->withdraw(member,
+                            {why.status(), fmt::format("{} timed out: {}", who, group->explain_wait(member->instance)),
+                             collectives::reason::timed_out});
+        } else {
+            group->withdraw(member, {Status::Unavailable, who + " has disconnected", collectives::reason::left});
+        }
+    }
+
+    /// For a sender whose tensor is still being decoded. It joins first, so that the others hear as from any member.
+    void give_up_unread(const MemberPtr& sender, const Error& why) const {
+        try {
+            groups_.join(sender);
+        } catch (const Error&) {
+            return;  // It would have been refused, which concerns nobody else.
+        }
+        give_up(sender, why);
+    }
+
+    Group* group_of(const MemberPtr& member) const {
+        return member ? groups_.find(member->user, member->group) : nullptr;
     }
 
     Groups& groups_;

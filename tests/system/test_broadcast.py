@@ -102,6 +102,18 @@ def test_a_quick_receiver_that_gives_up_costs_a_slow_one_nothing(tpud):
     broadcast(members, 1)
 
 
+def test_a_slow_receiver_is_told_of_a_tensor_that_only_a_quick_one_got(tpud):
+    sender, quick, slow = members = group(tpud, 3)
+    broadcast(members, 1)
+    sender.send([4, 4, 4])
+    assert quick.receive().values() == [4, 4, 4]
+    hang_up(tpud, sender)
+    second = Member(tpud, 0, 3).send([5, 5, 5])
+    assert quick.receive().values() == [5, 5, 5]
+    assert slow.receive().error().reason == "member_left"
+    assert slow.receive().values() == second.values() == [5, 5, 5]
+
+
 def test_slots_let_processes_share_a_device(tpud):
     broadcast([Member(tpud, 0, 3, slot=slot) for slot in range(3)], 1)
 
@@ -196,6 +208,14 @@ def test_a_member_that_hangs_up_while_waiting_fails_its_instance(tpud):
     receiver.connection.close()
     for error in [sent.error(), late.receive().error()]:
         assert (error.status, error.reason) == ("UNAVAILABLE", "member_left") and "sim1" in error.message
+
+
+def test_a_sender_that_gives_up_while_its_tensor_is_decoded_fails_its_instance(tpud):
+    sender, receiver, late = group(tpud, 3, timeout_seconds=0)
+    size = 1_000_000
+    waiting = receiver.receive(shape=[size])
+    assert sender.send([0] * size, timeout_seconds=1e-6).error().status == "DEADLINE_EXCEEDED"
+    assert waiting.error().reason == late.receive(shape=[size]).error().reason == "member_timed_out"
 
 
 def test_a_member_that_exits_between_broadcasts_is_missed_once_and_may_return(tpud):
