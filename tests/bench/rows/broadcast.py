@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from bench.peers import KEEP_PAGES, QUIET_TENSORFLOW, tensorflow_python
-from bench.row import HELPERS, Row, side_by_side
+from bench.row import HELPERS, Row, shown, side_by_side
 from support.daemon import ORDINARY_USER, Daemon
 from support.programs import SOURCE
 
@@ -64,17 +64,13 @@ def tensorflow():
     return dict(zip(TENSORFLOW_ROUNDS, map(min, *runs), strict=True))
 
 
-def shown(microseconds):
-    return f"{microseconds / 1e3:.2f} ms" if microseconds >= 1e3 else f"{microseconds:.0f} µs"
-
-
 def row(size, ours, peers, rival, factor):
     """`peers` has None for one that is not installed. The target is `factor` times the speed of `rival`."""
     amount = f"{size // MIB} MiB" if size >= MIB else f"{size // KIB} KiB"
     return Row(
         f"Broadcast among {MEMBERS} processes, {amount}, receivers touching every page",
-        shown(ours),
-        "; ".join(f"{name} {shown(time) if time else 'is not installed'}" for name, time in peers.items()),
+        shown(ours / 1e6),
+        "; ".join(f"{name} {shown(time / 1e6) if time else 'is not installed'}" for name, time in peers.items()),
         "; ".join(f"{time / ours:.2f}x" for time in peers.values() if time),
         f"{factor}x {rival}",
         peers[rival] and peers[rival] / ours >= factor,

@@ -6,9 +6,9 @@ import subprocess
 import time
 from pathlib import Path
 
+from bench.callers import tpuctl
 from bench.row import HELPERS, Row, side_by_side
 from support.daemon import Daemon
-from support.programs import TPUCTL
 
 LOAD = HELPERS / "line_load"
 STATUS = '{"jsonrpc":"2.0","id":1,"method":"status"}'
@@ -61,10 +61,7 @@ def status_rows():
 def shutdown_ms(daemon):
     daemon.call("initialize")
     began = time.perf_counter()
-    child = os.posix_spawn(
-        TPUCTL, ["tpuctl", "shutdown"], daemon.env, file_actions=[(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    )
-    assert os.waitpid(child, 0)[1] == 0
+    tpuctl(daemon, "shutdown")
     return (time.perf_counter() - began) * 1e3
 
 

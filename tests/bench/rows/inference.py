@@ -11,7 +11,6 @@ from support.daemon import Daemon
 from support.inference import Loaded
 from support.models import Model, Tensor, noise
 
-SECONDS = 3
 Run = namedtuple("Run", "ended took on_device")
 
 
@@ -34,12 +33,12 @@ def devices(count):
         yield daemon
 
 
-def load(daemon, *models):
+def load(daemon, *models, seconds=3):
     """Every run of one process for each model."""
     with contextlib.ExitStack() as stack:
         options = {"env": daemon.env, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         paths = {each.name: each.write(daemon.folder) for each in models}
-        commands = [[HELPERS / "run_load", paths[each.name], str(SECONDS)] for each in models]
+        commands = [[HELPERS / "run_load", paths[each.name], str(seconds)] for each in models]
         clients = [stack.enter_context(subprocess.Popen(command, **options)) for command in commands]
         assert all(client.stdout.readline() == "ready\n" for client in clients)
         for client in clients:
