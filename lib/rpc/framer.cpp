@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstring>
 
 #include "lib/base/bytes.hpp"
 #include "lib/base/text.hpp"
@@ -16,6 +17,23 @@ constexpr bool is_byte_order_mark(char c) { return is_one_of(c, "\xef\xbb\xbf");
 constexpr bool is_word(char c) {
     return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || c == '.' || c == '-' || c == '+' || c == 'E';
 }
+
+/// A byte's place in a list such as `1,2, 3`, as a bit, and the places that may come next. Both are 0 for other bytes.
+struct ListPart {
+    std::uint8_t kind;
+    std::uint8_t followers;
+};
+
+constexpr auto list_parts = [] {
+    enum : std::uint8_t { Word = 1, Comma = 2, Space = 4 };
+    std::array<ListPart, 256> parts{};
+    for (char c = '!'; c <= '~'; ++c) {
+        if (is_word(c)) parts[static_cast<unsigned char>(c)] = {Word, Word | Comma};
+    }
+    parts[','] = {Comma, Word | Space};
+    parts[' '] = {Space, Word};
+    return parts;
+}();
 
 }  // namespace
 
@@ -84,6 +102,7 @@ std::optional<Frame> Framer::scan_text() {
             ++position_;
             return position_ - start_ > limits_.bytes ? too_large() : complete();
         }
+        if (token_ == Token::Word && open_.back() == '[') skip_listed_words();
         if (c == '\n') {
             ++lines_;
             column_ = std::string::npos;
@@ -95,11 +114,22 @@ std::optional<Frame> Framer::scan_text() {
 /// Moves to the next byte of a string that matters, and says whether there is one yet.
 bool Framer::skip_string() {
     const std::size_t from = position_;
-    const auto matters = [](char c) { return c == '"' || c == '\\' || c == '\n'; };
-    const std::string_view rest = std::string_view(buffer_).substr(from);
-    position_ += static_cast<std::size_t>(std::ranges::find_if(rest, matters) - rest.begin());
+    while ((position_ += std::strcspn(&buffer_[position_], "\"\\\n")) < buffer_.size() && buffer_[position_] == '\0') {
+        ++position_;
+    }
     column_ += position_ - from;
     return position_ < buffer_.size();
+}
+
+/// From within a word in a list, moves to the last byte of the words that follow it with "," or ", " between them.
+/// A tensor's values are megabytes of that, in lengths that no branch predictor can follow.
+void Framer::skip_listed_words() {
+    const auto part_at = [this](std::size_t at) { return list_parts[static_cast<unsigned char>(buffer_[at])]; };
+    std::size_t last = position_;
+    while ((part_at(last).followers & part_at(last + 1).kind) != 0) ++last;
+    while (!is_word(buffer_[last])) --last;
+    column_ += last - position_;
+    position_ = last;
 }
 
 bool Framer::accept(char c) {

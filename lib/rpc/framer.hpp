@@ -55,6 +55,7 @@ private:
     bool accept(char c);
     bool accept_value(char c);
     bool skip_string();
+    void skip_listed_words();
     void track_wreck(char c);
     void track_bracket(char c);
     bool ends_wreck(char first) const;

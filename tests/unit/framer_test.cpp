@@ -41,6 +41,16 @@ TEST_CASE("texts are found in any layout") {
     expect_frames("12\n\"x\"", {"12", "\"x\""});
 }
 
+TEST_CASE("long lists and strings are held to the same grammar as short ones") {
+    const std::string list = "[1,22, 333,-4.5e1 , true,[6, 7],\"8\",9]";
+    expect_frames(list + list, {list, list});
+    for (const std::string broken : {"[1,2,,3]", "[1, 2 3]", "[1,2, ]", "{\"a\":1,2}"})
+        expect_frames(broken + "\n" + good, {"!", good});
+
+    const std::string with_nul("[\"a\0]\"]", 7);
+    expect_frames(with_nul, {with_nul});
+}
+
 TEST_CASE("every prefix of a text is an error at the end of the stream") {
     for (std::size_t size = 1; size < good.size(); ++size) expect_frames(good.substr(0, size), {"!"});
 }
