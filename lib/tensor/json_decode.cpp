@@ -27,7 +27,7 @@ std::optional<T> to_integer(const Json& value) {
     const auto narrow = [](auto whole) {
         return std::in_range<T>(whole) ? std::optional(static_cast<T>(whole)) : std::nullopt;
     };
-    if (value.is_number_unsigned()) return narrow(value.get<std::uint64_t>());
+    if (const auto* whole = value.get_ptr<const std::uint64_t*>()) return narrow(*whole);
     if (value.is_number_integer()) return narrow(value.get<std::int64_t>());
     if (!value.is_number_float()) return std::nullopt;
     // Some encoders write 3 as 3.0. Past 2^53 the parser may already have rounded it.

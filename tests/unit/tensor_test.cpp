@@ -3,6 +3,8 @@
 #include <doctest/doctest.h>
 #include <nlohmann/json.hpp>
 
+#include <numeric>
+
 #include "lib/tensor/convert.hpp"
 #include "lib/tensor/element.hpp"
 #include "lib/tensor/health.hpp"
@@ -56,6 +58,15 @@ TEST_CASE("an unknown dimension accepts any length, but not another rank") {
     CHECK(Shape{-1, 2}.accepts({7, 2}));
     CHECK_FALSE(Shape{-1, 2}.accepts({7, 3}));
     CHECK_FALSE(Shape{-1}.accepts({7, 1}));
+}
+
+TEST_CASE("every byte's value reads back, in a list of any length") {
+    for (const std::int64_t count : {0, 1, 1024, 2500}) {
+        Bytes bytes(static_cast<std::size_t>(count));
+        std::iota(bytes.begin(), bytes.end(), 0);
+        for (const DType dtype : {DType::Uint8, DType::Int8})
+            CHECK(std::ranges::equal(decode(encode(Tensor::adopt({dtype, {count}}, bytes))).bytes, bytes));
+    }
 }
 
 TEST_CASE("a row keeps its tensor's storage alive") {
