@@ -13,3 +13,8 @@ rpc_dep = declare_dependency(
     dependencies: rpc_needs,
   ),
 )
+
+# Apart, so that clients need no simdjson.
+message_parser_dep = declare_dependency(
+  link_with: static_library('message_parser', 'message_parser.cpp', dependencies: [rpc_dep, dependency('simdjson')]),
+)
