@@ -8,6 +8,11 @@ namespace {
 constexpr std::ptrdiff_t faults_allowed = 3;
 constexpr Duration first_ban = 30s;
 constexpr std::ptrdiff_t most_doublings = 7;
+/// A model that has worked is less to be suspected than a cable. Its bans only give other models their turn, and grow
+/// no longer than a device's own waits between recoveries.
+constexpr Duration first_mild_ban = 1s;
+constexpr std::ptrdiff_t most_mild_doublings = 5;
+constexpr Duration ban_worth_waiting_out = 2s;
 constexpr std::size_t most_records = 4096;
 
 bool may_be_the_models_doing(const hal::JobReport& report) {
@@ -30,6 +35,8 @@ std::ptrdiff_t Conduct::Record::casualties() const {
 
 Instant Conduct::Record::bans_end() const {
     const std::ptrdiff_t doublings = casualties() > 1 ? most_doublings : std::ssize(victims) - faults_allowed;
+    if (has_worked)
+        return last_fault + first_mild_ban * (1 << std::clamp<std::ptrdiff_t>(doublings, 0, most_mild_doublings));
     return last_fault + first_ban * (1 << std::clamp<std::ptrdiff_t>(doublings, 0, most_doublings));
 }
 
@@ -53,13 +60,22 @@ Failure Conduct::refusal(const Run& run, const Devices& devices) const {
     };
     if (std::ranges::any_of(devices, open_to_it)) return std::nullopt;
 
+    const Duration left = record.bans_end() - now();
+    if (record.has_worked && left <= ban_worth_waiting_out) return std::nullopt;
+
     const std::string why = record.casualties() > 0
                                 ? "it has never worked, and a device failed while running it"
                                 : fmt::format("it hung or upset a device {} times in a row", record.victims.size());
     return Error(
-        Status::FailedPrecondition,
-        fmt::format("the model is refused: {}; it gets another try in {} s", why, (record.bans_end() - now()) / 1s + 1),
-        "model_hangs", "compile the model again, or try it alone; if other models fail too, run 'tpuctl doctor'");
+        record.has_worked ? Status::Unavailable : Status::FailedPrecondition,
+        fmt::format("the model is refused: {}; it gets another try in {} s", why, left / 1s + 1), "model_hangs",
+        record.has_worked ? "it has worked before, so check the cable and the power supply, and run 'tpuctl doctor'"
+                          : "compile the model again, or try it alone; if other models fail too, run 'tpuctl doctor'");
+}
+
+Instant Conduct::next_release(const Run& run) const {
+    const Record& record = record_of(run);
+    return record.victims.empty() || record.bans_end() <= now() ? Instant::max() : record.bans_end();
 }
 
 bool Conduct::permits(const Run& run, const KnownDevice& device) const {

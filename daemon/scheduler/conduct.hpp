@@ -10,10 +10,12 @@ namespace tpud {
 /// covers no more devices than the evidence does, and always ends. docs/sharing.md has the rules.
 class Conduct {
 public:
-    /// Why the run may use none of these devices that are in service.
+    /// Why the run may use none of these devices that are in service. A ban that is about to end is no reason.
     Failure refusal(const Run& run, const Devices& devices) const;
     /// Whether the run may start on the device now.
     bool permits(const Run& run, const KnownDevice& device) const;
+    /// When time alone may next change that.
+    Instant next_release(const Run& run) const;
 
     void started(const Run& run);
     void finished(const Run& run, const DevicePtr& device, const hal::JobReport& report);

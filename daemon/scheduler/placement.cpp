@@ -71,7 +71,10 @@ Placement::Survey Placement::survey(const KnownDevice& device) const {
         for (const RunPtr& run : lane->waiting) {
             if (!run->may_use(device)) continue;
             if (++considered > lookahead) break;
-            if (!conduct_.permits(*run, device)) continue;
+            if (!conduct_.permits(*run, device)) {
+                found.ask_again = std::min(found.ask_again, conduct_.next_release(*run));
+                continue;
+            }
             if (is_warm(device, *run)) {
                 found.staying.offer({lane, run});
                 break;

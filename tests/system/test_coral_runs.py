@@ -6,7 +6,7 @@ import pytest
 from support.daemon import wait_until
 from support.emulator import output_pattern, seed_of
 from support.models import SAMPLES, Model, Tensor, fence, noise
-from support.rpc import RpcError
+from support.rpc import RpcError, refused
 from support.usb_host import RemoteHost
 
 MiB = 1 << 20
@@ -126,3 +126,25 @@ def test_a_fault_in_a_run_never_gives_a_wrong_result(coral, tmp_path, fault):
     rig.wait_for("tpu0", state="ready", faults=1)
     inputs, outputs = case(model, "after")
     assert rig.run(loaded, inputs) == outputs
+
+
+def test_a_run_of_faults_makes_a_model_that_has_worked_unavailable_only_for_seconds(coral, tmp_path):
+    rig = coral(start="warm", mix_inputs=True).initialize()
+    model = SAMPLE["classifier"]
+    loaded = rig.load(model.write(tmp_path))
+    inputs, outputs = case(model, "any")
+    rig.run(loaded, inputs)
+
+    rig.stick.extra_bytes(5)
+    with refused("UNAVAILABLE", "5 times in a row") as errors:
+        rig.run(loaded, inputs)
+    assert "cable" in errors[0].hint
+    check_runs(rig, SAMPLE["other_classifier"], tmp_path)
+
+    def works_again():
+        try:
+            return rig.run(loaded, inputs) == outputs
+        except RpcError as error:
+            assert error.status == "UNAVAILABLE"
+
+    wait_until(works_again)

@@ -123,6 +123,15 @@ def test_a_device_that_keeps_hanging_does_not_get_a_model_banned_from_the_others
     assert model.run()["device"] == "sim1"
 
 
+def test_three_hangs_only_delay_a_model_that_has_worked(ready):
+    daemon = ready(1)
+    model = Loaded(daemon.connect(), A)
+    model.run()
+    daemon.inject("sim0", "hang", count=3)
+    model.run(1)
+    assert daemon.devices()["sim0"]["faults"] == 3
+
+
 def test_devices_that_hang_together_get_no_model_banned(ready):
     daemon = ready(3)
     model = Loaded(daemon.connect(), A)
