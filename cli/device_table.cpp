@@ -37,6 +37,11 @@ Cell unknown() { return {"-", Tone::Faint}; }
 
 Cell word(const JsonView& value) { return {value.text(), tone_of(value.text())}; }
 
+Cell message_of(const JsonView& event) {
+    const std::string& severity = event["severity"].text();
+    return {event["message"].text(), severity == "ok" ? Tone::Plain : tone_of(severity)};
+}
+
 Cell clock_of(const JsonView& device) {
     const std::string chosen = device["clock"].text();
     const std::string running = device["running_clock"].text_or(chosen);

@@ -3,7 +3,7 @@
 #include "cli/terminal.hpp"
 #include "lib/rpc/json_view.hpp"
 
-/// How the entries of `devices.list` are shown, by every verb that shows them.
+/// How the entries of `devices.list` and their events are shown, by every verb that shows them.
 namespace tpud::cli {
 
 inline constexpr std::string_view no_devices = "No devices. 'tpuctl doctor' looks for the reason.";
@@ -12,6 +12,8 @@ inline constexpr std::string_view no_devices = "No devices. 'tpuctl doctor' look
 Cell unknown();
 /// A state or a health, in its colour.
 Cell word(const JsonView& value);
+/// An event's message, in the colour of its severity.
+Cell message_of(const JsonView& event);
 Cell clock_of(const JsonView& device);
 Cell temperature_of(const JsonView& device);
 Cell load_of(const JsonView& device);

@@ -1,6 +1,6 @@
 #include "cli/lifecycle.hpp"
 
-#include "cli/terminal.hpp"
+#include "cli/device_table.hpp"
 
 namespace tpud::cli {
 namespace {
@@ -8,9 +8,8 @@ namespace {
 void print_outcomes(const JsonView& result) {
     std::vector<Row> rows;
     for (const JsonView& device : result["devices"].items()) {
-        const std::string state = device["state"].text();
         const bool idle = device["success"].flag() && !device["changed"].flag();
-        rows.push_back({device["name"].text(), {state, tone_of(state)}, {idle ? "(no change)" : "", Tone::Faint}});
+        rows.push_back({device["name"].text(), word(device["state"]), {idle ? "(no change)" : "", Tone::Faint}});
     }
     print_table({}, std::move(rows));
     if (result["message"]) print_line({result["message"].text()});

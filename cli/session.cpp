@@ -16,6 +16,12 @@ bool Session::print_if_json(const client::Reply& reply) const {
     return json;
 }
 
+bool Session::print_if_json(const std::function<void(JsonWriter&)>& write_members) const {
+    JsonWriter result;
+    if (json) print_json(result.object([&] { write_members(result); }).text());
+    return json;
+}
+
 ExitCode Session::report(const Error& error) const {
     if (json) {
         const auto* remote = dynamic_cast<const client::RemoteError*>(&error);
@@ -44,6 +50,10 @@ ExitCode exit_code_for(const Error& error) {
 
 ExitCode exit_code_of(const JsonView& result) {
     return result["success"] && !result["success"].flag() ? ExitCode::Failed : ExitCode::Done;
+}
+
+std::vector<JsonView> list_devices(client::Client& daemon) {
+    return daemon.call({"devices.list"}).result["devices"].items();
 }
 
 void write_devices(JsonWriter& json, const std::vector<std::string>& devices) {

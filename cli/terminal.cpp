@@ -16,11 +16,7 @@ namespace tpud::cli {
 namespace {
 
 bool wants_colour() {
-    static const bool colour = [] {
-        const char* terminal = std::getenv("TERM");
-        return ::isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr && terminal != nullptr &&
-               std::string_view(terminal) != "dumb";
-    }();
+    static const bool colour = can_draw_on(STDOUT_FILENO) && std::getenv("NO_COLOR") == nullptr;
     return colour;
 }
 
@@ -108,6 +104,11 @@ std::vector<Row> aligned(const std::vector<std::string_view>& headings, std::vec
 
 void print_table(const std::vector<std::string_view>& headings, std::vector<Row> rows) {
     for (const Row& line : aligned(headings, std::move(rows))) print_line(line);
+}
+
+bool can_draw_on(int fd) {
+    const char* kind = std::getenv("TERM");
+    return ::isatty(fd) != 0 && kind != nullptr && std::string_view(kind) != "dumb";
 }
 
 void print_verbatim(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }

@@ -41,6 +41,9 @@ void print_line(const Row& cells = {});
 /// Columns as wide as their widest cell. Headings are optional.
 void print_table(const std::vector<std::string_view>& headings, std::vector<Row> rows);
 
+/// Whether a descriptor is a terminal that knows escape sequences.
+bool can_draw_on(int fd);
+
 void print_json(std::string_view json);
 
 /// For text in a format of its own, whose writer has escaped it.

@@ -24,7 +24,9 @@ public:
     explicit Daemon(const Config& config) : config_(config) {
         add_status_methods(methods_, inventory_, state_, server_);
         add_lifecycle_methods(methods_, inventory_);
-        add_device_methods(methods_, inventory_, drivers_, firmware_worker_);
+        add_device_methods(methods_, inventory_);
+        add_firmware_method(methods_, inventory_, drivers_, firmware_worker_);
+        add_sim_method(methods_, inventory_);
         add_event_methods(methods_, events_, server_);
         add_client_methods(methods_, ledger_, server_, events_);
         add_metrics_method(methods_, inventory_, scheduler_, statistics_);

@@ -7,7 +7,6 @@
 
 #include "lib/base/error.hpp"
 #include "lib/base/file.hpp"
-#include "lib/base/text.hpp"
 #include "lib/tensor/npy.hpp"
 
 namespace tpud::cli {
@@ -70,12 +69,6 @@ std::vector<InputFile> list_inputs(const std::vector<std::string>& paths, const 
         files.push_back({path, full.substr(std::min(root.size(), full.size()))});
     }
     return files;
-}
-
-void make_folders(const std::string& path) {
-    std::error_code error;
-    fs::create_directories(path, error);
-    if (error) fail(Status::FailedPrecondition, "cannot make the folder {}: {}", printable(path), error.message());
 }
 
 void save_tensor(const std::string& path, const Tensor& tensor) {

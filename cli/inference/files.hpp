@@ -19,8 +19,6 @@ bool is_folder(const std::string& path);
 /// hidden files, those that file managers leave, and the folder `skip`.
 std::vector<InputFile> list_inputs(const std::vector<std::string>& paths, const std::string& skip);
 
-void make_folders(const std::string& path);
-
 /// Writes a .npy file, and any folders that it needs.
 void save_tensor(const std::string& path, const Tensor& tensor);
 

@@ -4,6 +4,7 @@
 #include "cli/inference/input_file.hpp"
 #include "cli/inference/wording.hpp"
 #include "cli/terminal.hpp"
+#include "lib/base/file.hpp"
 
 namespace tpud::cli {
 

@@ -4,21 +4,17 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
+
+#include "cli/terminal.hpp"
 
 namespace tpud::cli {
 namespace {
 
 constexpr std::size_t bar_width = 20;
 
-bool can_redraw() {
-    const char* terminal = std::getenv("TERM");
-    return ::isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
-}
-
 }  // namespace
 
-Progress::Progress(std::size_t total) : total_(total), enabled_(can_redraw()) {}
+Progress::Progress(std::size_t total) : total_(total), enabled_(can_draw_on(STDERR_FILENO)) {}
 
 void Progress::advance() {
     ++done_;

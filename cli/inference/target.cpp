@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/device_table.hpp"
+#include "cli/session.hpp"
 
 namespace tpud::cli {
 
@@ -18,7 +19,7 @@ std::size_t Target::count_ready(client::Client& daemon) const {
         const auto names_it = [&](const std::string& name) { return is_called(device, name); };
         return device["state"].text() == "ready" && (devices.empty() || std::ranges::any_of(devices, names_it));
     };
-    const auto ready = std::ranges::count_if(daemon.call({"devices.list"}).result["devices"].items(), usable);
+    const auto ready = std::ranges::count_if(list_devices(daemon), usable);
     return std::max<std::size_t>(ready, 1);
 }
 

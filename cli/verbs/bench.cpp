@@ -33,32 +33,27 @@ struct Outcome {
     Duration first(Phase phase) const { return measured.first_run[static_cast<std::size_t>(phase)]; }
 };
 
-std::string to_json(const Outcome& outcome) {
+void write_result(JsonWriter& json, const Outcome& outcome) {
     const Measurement& measured = outcome.measured;
     const auto microseconds = [](Duration time) { return static_cast<double>(time / 100ns) / 10; };
     const auto key_for = [](Phase phase) { return fmt::format("{}_us", name_of(phase)); };
-    JsonWriter json;
-    json.object([&] {
-        json.field("runs", measured.samples.size()).field("seconds", to_seconds(measured.elapsed));
-        json.field("runs_per_second", measured.rate()).field("clients", outcome.clients);
-        json.key("timing").object([&] {
-            for (const Phase phase : phases) {
-                const Distribution times = distribution_of(measured.samples, phase);
-                json.key(key_for(phase)).object([&] {
-                    json.field("mean", microseconds(times.mean)).field("p50", microseconds(times.p50));
-                    json.field("p90", microseconds(times.p90)).field("p99", microseconds(times.p99));
-                    json.field("max", microseconds(times.max)).field("first", microseconds(outcome.first(phase)));
-                });
-            }
-        });
-        json.key("devices").objects(outcome.devices, [&](const JsonView& device) {
-            json.field("runs", outcome.runs_on(device));
-            for (const char* key : {"name", "simulated", "link", "clock", "health"})
-                json.key(key).raw(device[key].dump());
-        });
-        json.field("cpu_operators", measured.cpu_operators);
+    json.field("runs", measured.samples.size()).field("seconds", to_seconds(measured.elapsed));
+    json.field("runs_per_second", measured.rate()).field("clients", outcome.clients);
+    json.key("timing").object([&] {
+        for (const Phase phase : phases) {
+            const Distribution times = distribution_of(measured.samples, phase);
+            json.key(key_for(phase)).object([&] {
+                json.field("mean", microseconds(times.mean)).field("p50", microseconds(times.p50));
+                json.field("p90", microseconds(times.p90)).field("p99", microseconds(times.p99));
+                json.field("max", microseconds(times.max)).field("first", microseconds(outcome.first(phase)));
+            });
+        }
     });
-    return json.take();
+    json.key("devices").objects(outcome.devices, [&](const JsonView& device) {
+        json.field("runs", outcome.runs_on(device));
+        for (const char* key : {"name", "simulated", "link", "clock", "health"}) json.key(key).raw(device[key].dump());
+    });
+    json.field("cpu_operators", measured.cpu_operators);
 }
 
 void print_text(const Outcome& outcome) {
@@ -97,15 +92,11 @@ ExitCode bench(Session& session, const Arguments& arguments) {
         std::min(count, arguments.clients.value_or(arguments.target.count_ready(session.daemon())));
 
     Outcome outcome{measure(session.socket, arguments.target, clients, count, time), clients,
-                    session.daemon().call({"devices.list"}).result["devices"].items()};
+                    list_devices(session.daemon())};
     std::erase_if(outcome.devices, [&](const JsonView& device) {
         return !outcome.measured.runs_by_device.contains(device["name"].text());
     });
-    if (session.json) {
-        print_json(to_json(outcome));
-    } else {
-        print_text(outcome);
-    }
+    if (!session.print_if_json([&](JsonWriter& json) { write_result(json, outcome); })) print_text(outcome);
     return ExitCode::Done;
 }
 

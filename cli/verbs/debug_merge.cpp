@@ -12,21 +12,17 @@ struct Arguments {
     std::vector<std::string> sources;
 };
 
-void print_as_json(const std::string& folder, const recording::MergeReport& report) {
-    JsonWriter json;
-    json.object([&] {
-        json.field("success", report.damage.empty()).field("folder", folder).field("executions", report.executions);
-        json.key("devices").objects(report.devices, [&](const MergedDevice& device) {
-            json.field("device_name", device.merged.name).field("device_id", device.merged.id);
-            json.field("source", device.source).field("source_device_name", device.original.name);
-            json.field("source_device_id", device.original.id);
-        });
-        json.field("damage", report.damage);
+void describe(JsonWriter& json, const std::string& folder, const recording::MergeReport& report) {
+    json.field("success", report.damage.empty()).field("folder", folder).field("executions", report.executions);
+    json.key("devices").objects(report.devices, [&](const MergedDevice& device) {
+        json.field("device_name", device.merged.name).field("device_id", device.merged.id);
+        json.field("source", device.source).field("source_device_name", device.original.name);
+        json.field("source_device_id", device.original.id);
     });
-    print_json(json.text());
+    json.field("damage", report.damage);
 }
 
-void print_as_text(const std::string& folder, const recording::MergeReport& report) {
+void print_text(const std::string& folder, const recording::MergeReport& report) {
     std::vector<Row> rows;
     rows.reserve(report.devices.size());
     for (const auto& [source, original, merged] : report.devices) {
@@ -42,7 +38,9 @@ void print_as_text(const std::string& folder, const recording::MergeReport& repo
 
 ExitCode merge(Session& session, const Arguments& arguments) {
     const recording::MergeReport report = recording::merge(arguments.folder, arguments.sources);
-    (session.json ? print_as_json : print_as_text)(arguments.folder, report);
+    if (!session.print_if_json([&](JsonWriter& json) { describe(json, arguments.folder, report); })) {
+        print_text(arguments.folder, report);
+    }
     return report.damage.empty() ? ExitCode::Done : ExitCode::Failed;
 }
 

@@ -43,15 +43,11 @@ JsonView record_until(Instant end, client::Client& daemon, Recorder& recorder) {
 }
 
 void summarise(const Session& session, const std::string& folder, const Recorder& recorder) {
-    if (session.json) {
-        JsonWriter json;
-        json.object([&] {
-            json.field("folder", folder).field("devices", recorder.devices());
-            json.field("executions", recorder.executions()).field("dropped", recorder.dropped());
-        });
-        print_json(json.text());
-        return;
-    }
+    const auto write = [&](JsonWriter& json) {
+        json.field("folder", folder).field("devices", recorder.devices());
+        json.field("executions", recorder.executions()).field("dropped", recorder.dropped());
+    };
+    if (session.print_if_json(write)) return;
     print_line(
         {fmt::format("Recorded {} on {} in {}; ", counted(recorder.executions(), "execution"),
                      counted(recorder.devices(), "device"), folder),

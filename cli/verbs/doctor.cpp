@@ -41,16 +41,11 @@ ExitCode doctor(Session& session, const coral::FirmwareSettings& settings) {
     const Evidence evidence = gather_evidence(session, settings);
     const std::vector<Finding> findings = diagnose(evidence);
     const hal::Health worst = std::ranges::max_element(findings, {}, &Finding::severity)->severity;
-    if (session.json) {
-        JsonWriter json;
-        json.object([&] {
-            json.field("health", worst);
-            json.key("findings").objects(findings, [&](const Finding& finding) { write_finding(json, finding); });
-        });
-        print_json(json.text());
-    } else {
-        print_findings(findings);
-    }
+    const auto write = [&](JsonWriter& json) {
+        json.field("health", worst);
+        json.key("findings").objects(findings, [&](const Finding& finding) { write_finding(json, finding); });
+    };
+    if (!session.print_if_json(write)) print_findings(findings);
     return worst == hal::Health::Fail ? ExitCode::Failed : ExitCode::Done;
 }
 

@@ -1,4 +1,4 @@
-#include "cli/terminal.hpp"
+#include "cli/device_table.hpp"
 #include "cli/verbs.hpp"
 
 namespace tpud::cli {
@@ -10,7 +10,6 @@ struct Arguments {
 };
 
 void print_event(const JsonView& event) {
-    const std::string severity = event["severity"].text();
     std::string readings;
     if (event["type"].text() == "fault" && event["temperature_celsius"]) {
         readings = fmt::format(" (at {:.1f} °C, clock {})", event["temperature_celsius"].number(),
@@ -18,7 +17,7 @@ void print_event(const JsonView& event) {
     }
     print_line({{event["time"].text(), Tone::Faint},
                 fmt::format("  {:<6} {:<8} ", event["device"].text_or("-"), event["type"].text()),
-                {event["message"].text(), severity == "ok" ? Tone::Plain : tone_of(severity)},
+                message_of(event),
                 readings});
 }
 

@@ -33,7 +33,7 @@ void hand_to_daemon(Session& session, Bytes file, const coral::FirmwareHash& has
         if (file.size() > largest_file_to_send) throw;
     }
     const auto params = [&](JsonWriter& json) { json.field("base64", to_base64(file)); };
-    const client::Reply reply = session.daemon().call({"firmware.import", params}, 65s);
+    const client::Reply reply = session.daemon().call({"firmware.import", params}, long_patience);
     if (session.print_if_json(reply)) return;
     print_line({"Imported the firmware."});
     for (const JsonView& device : reply.result["restarted"].items()) print_line({"Starting " + device.text() + "."});
@@ -48,10 +48,7 @@ void save_for_daemon(const Session& session, ByteView file, const coral::Firmwar
         throw Error(error.status(), error.message(), error.reason(),
                     "use sudo, or name another folder with --state-dir");
     }
-    if (session.json) {
-        JsonWriter json;
-        print_json(json.object([&] { json.field("success", true).field("path", path); }).text());
-    } else {
+    if (!session.print_if_json([&](JsonWriter& json) { json.field("success", true).field("path", path); })) {
         print_line({fmt::format("tpud is not running. Saved the firmware as {}, for when it starts.", path)});
     }
 }

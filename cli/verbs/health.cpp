@@ -15,21 +15,17 @@ struct Arguments {
 };
 
 ExitCode check_health(Session& session, const Arguments& arguments) {
-    const std::vector<JsonView> devices = session.daemon().call({"devices.list"}).result["devices"].items();
+    const std::vector<JsonView> devices = list_devices(session.daemon());
     Health worst = devices.empty() ? Health::Fail : Health::Ok;
     for (const JsonView& device : devices)
         worst = std::max(worst, from_name<Health>(device["health"].text()).value_or(Health::Fail));
 
-    if (session.json) {
-        JsonWriter json;
-        json.object([&] {
-            json.field("health", worst).key("devices").objects(devices, [&](const JsonView& device) {
-                for (const char* key : {"name", "state", "health", "health_reasons"})
-                    json.key(key).raw(device[key].dump());
-            });
+    const auto write = [&](JsonWriter& json) {
+        json.field("health", worst).key("devices").objects(devices, [&](const JsonView& device) {
+            for (const char* key : {"name", "state", "health", "health_reasons"}) json.key(key).raw(device[key].dump());
         });
-        print_json(json.text());
-    } else {
+    };
+    if (!session.print_if_json(write)) {
         print_line({{name_of(worst), tone_of(name_of(worst))}, ": " + counted(devices.size(), "device")});
         print_concerns(devices);
     }

@@ -22,26 +22,22 @@ std::optional<std::string> token_of(const Model& model) {
     return fmt::format("{:#018x}", static_cast<std::uint64_t>(model.caching_token()));
 }
 
-std::string to_json(const Model& model) {
-    JsonWriter json;
+void write_result(JsonWriter& json, const Model& model) {
     const auto write_tensor = [&](const model::GraphTensor& tensor) {
         json.field("name", tensor.name).field("dtype", tensor.type).field("shape", tensor.shape.dims());
         model::describe(json, tensor.quantization);
     };
-    json.object([&] {
-        model::describe(json, model);
-        json.key("graph_inputs").objects(model.graph().inputs, write_tensor);
-        json.key("graph_outputs").objects(model.graph().outputs, write_tensor);
-        json.field("sha256", to_hex(model.digest()))
-            .field("hints_complete", model.hints_complete())
-            .field("caching_token", token_of(model))
-            .field("cached_parameter_bytes", model.cached_parameter_bytes())
-            .field("streamed_parameter_bytes", model.main().parameter_bytes)
-            .field("scratch_bytes", model.main().scratch_bytes)
-            .field("bytes_sent", model.bytes_sent())
-            .field("bytes_received", model.bytes_received());
-    });
-    return json.take();
+    model::describe(json, model);
+    json.key("graph_inputs").objects(model.graph().inputs, write_tensor);
+    json.key("graph_outputs").objects(model.graph().outputs, write_tensor);
+    json.field("sha256", to_hex(model.digest()))
+        .field("hints_complete", model.hints_complete())
+        .field("caching_token", token_of(model))
+        .field("cached_parameter_bytes", model.cached_parameter_bytes())
+        .field("streamed_parameter_bytes", model.main().parameter_bytes)
+        .field("scratch_bytes", model.main().scratch_bytes)
+        .field("bytes_sent", model.bytes_sent())
+        .field("bytes_received", model.bytes_received());
 }
 
 std::string amount(std::size_t bytes) {
@@ -117,11 +113,7 @@ std::shared_ptr<const Model> read_model(const std::string& path) {
 
 ExitCode inspect(Session& session, const Arguments& arguments) {
     const auto model = read_model(arguments.model);
-    if (session.json) {
-        print_json(to_json(*model));
-    } else {
-        print_text(*model);
-    }
+    if (!session.print_if_json([&](JsonWriter& json) { write_result(json, *model); })) print_text(*model);
     return ExitCode::Done;
 }
 

@@ -50,10 +50,7 @@ ExitCode serve(const Session& session, const ListenAddress& address) {
         }
     };
     HttpServer server(address, {"/metrics", exposition_type, scrape});
-    if (session.json) {
-        JsonWriter json;
-        print_json(json.object([&] { json.field("url", server.url()); }).text());
-    } else {
+    if (!session.print_if_json([&](JsonWriter& json) { json.field("url", server.url()); })) {
         print_line({"Serving " + server.url()});
     }
     flush_output();

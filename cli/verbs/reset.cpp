@@ -12,7 +12,7 @@ ExitCode reset(Session& session, const Arguments& arguments) {
     LifecycleArguments chosen = arguments.lifecycle;
     if (arguments.all != chosen.devices.empty()) throw usage_error("reset takes either the devices or --all");
     if (arguments.all) {
-        for (const JsonView& device : session.daemon().call({"devices.list"}).result["devices"].items()) {
+        for (const JsonView& device : list_devices(session.daemon())) {
             if (device["adopted"].flag() && device["state"].text() != "missing")
                 chosen.devices.push_back(device["name"].text());
         }

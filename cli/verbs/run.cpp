@@ -26,18 +26,12 @@ std::vector<Tensor> read_inputs(Job& job) {
     return tensors;
 }
 
-void run_once(Job& job, bool as_json) {
+void run_once(const Session& session, Job& job) {
     const Presenter presenter(job.model(), job.arguments().top_or(5), job.arguments().labels);
     const std::vector<Tensor> inputs = read_inputs(job);
     const client::RunResult result = job.model().run(inputs, job.arguments().target.run_options());
     job.save("", inputs, result);
-    if (as_json) {
-        JsonWriter json;
-        json.object([&] { presenter.write(json, result, true); });
-        print_json(json.text());
-    } else {
-        presenter.print(result);
-    }
+    if (!session.print_if_json([&](JsonWriter& json) { presenter.write(json, result, true); })) presenter.print(result);
 }
 
 ExitCode run(Session& session, const RunArguments& arguments) {
@@ -48,7 +42,7 @@ ExitCode run(Session& session, const RunArguments& arguments) {
     if (job.model().inputs().size() == 1 && (arguments.inputs.size() > 1 || is_folder(arguments.inputs[0]))) {
         code = run_batch(job, session.json);
     } else {
-        run_once(job, session.json);
+        run_once(session, job);
     }
     job.warn_of_guesses();
     return code;

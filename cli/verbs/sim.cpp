@@ -1,4 +1,4 @@
-#include "cli/terminal.hpp"
+#include "cli/device_table.hpp"
 #include "cli/verbs.hpp"
 
 namespace tpud::cli {
@@ -16,12 +16,10 @@ ExitCode inject(Session& session, const Arguments& arguments) {
         json.field("device", arguments.device).field("fault", arguments.fault);
         json.field("count", arguments.count).field("celsius", arguments.celsius);
     };
-    const client::Reply reply = session.daemon().call({"sim.inject", params}, 65s);
+    const client::Reply reply = session.daemon().call({"sim.inject", params}, long_patience);
     if (!session.print_if_json(reply)) {
-        const std::string state = reply.result["state"].text();
         print_line({fmt::format("Injected {}; {} is ", arguments.fault, reply.result["name"].text()),
-                    {state, tone_of(state)},
-                    "."});
+                    word(reply.result["state"]), "."});
     }
     return ExitCode::Done;
 }

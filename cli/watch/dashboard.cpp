@@ -166,10 +166,7 @@ std::vector<Row> Dashboard::event_lines(std::size_t height) const {
     const std::vector<JsonView> events = seen_.extra["events"].items();
     std::vector<Row> rows;
     for (auto event = events.rbegin(); event != events.rend() && rows.size() + 1 < height; ++event) {
-        const std::string& severity = (*event)["severity"].text();
-        rows.push_back({{time_of(*event), Tone::Faint},
-                        (*event)["device"].text_or("-"),
-                        {(*event)["message"].text(), severity == "ok" ? Tone::Plain : tone_of(severity)}});
+        rows.push_back({{time_of(*event), Tone::Faint}, (*event)["device"].text_or("-"), message_of(*event)});
     }
     if (rows.empty()) return {};
     return aligned({"TIME", "DEVICE", "EVENT"}, std::move(rows));

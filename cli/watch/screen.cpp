@@ -32,9 +32,7 @@ Screen::Input read_keys() {
 
 std::optional<Extent> terminal_extent() {
     winsize size{};
-    const char* kind = std::getenv("TERM");
-    if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || kind == nullptr || std::string_view(kind) == "dumb")
-        return std::nullopt;
+    if (!can_draw_on(STDOUT_FILENO) || ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) return std::nullopt;
     // A serial console does not know its size.
     return size.ws_col > 0 && size.ws_row > 0 ? Extent{size.ws_col, size.ws_row} : Extent{};
 }

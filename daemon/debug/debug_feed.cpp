@@ -24,11 +24,6 @@ void describe_output(JsonWriter& json, const Tensor& output) {
 
 }  // namespace
 
-void write_names(JsonWriter& json, const DeviceNames& names) {
-    json.field("name", names.name).field("device_name", names.device_name);
-    json.field("device_id", static_cast<std::int32_t>(names.id));
-}
-
 DebugFeed::DebugFeed(EventLoop& loop, Server& server, const Inventory& inventory, EventLog& events,
                      Scheduler& scheduler)
     : inventory_(inventory), batching_(loop, [this] { hand_over(); }), worker_(loop, "tpud-debug") {

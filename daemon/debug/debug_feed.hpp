@@ -49,7 +49,4 @@ private:
     Worker worker_;
 };
 
-/// Writes the three names of a device into the open object.
-void write_names(JsonWriter& json, const DeviceNames& names);
-
 }  // namespace tpud

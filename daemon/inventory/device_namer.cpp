@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "lib/base/sha256.hpp"
+#include "lib/rpc/json_writer.hpp"
 
 namespace tpud {
 namespace {
@@ -23,6 +24,11 @@ int index_from_name(std::string_view host) {
 
 bool DeviceNames::matches(std::string_view text) const {
     return text == name || text == device_name || text == std::to_string(static_cast<std::int32_t>(id));
+}
+
+void write_names(JsonWriter& json, const DeviceNames& names) {
+    json.field("name", names.name).field("device_name", names.device_name);
+    json.field("device_id", static_cast<std::int32_t>(names.id));
 }
 
 DeviceNamer::DeviceNamer(std::optional<int> host_index)

@@ -8,6 +8,8 @@
 
 namespace tpud {
 
+class JsonWriter;
+
 enum class DeviceId : std::int32_t {};
 
 /// The three ways to name a device. Any of them works wherever one is named.
@@ -20,6 +22,9 @@ struct DeviceNames {
 
     bool matches(std::string_view text) const;
 };
+
+/// Writes the three names into the open object.
+void write_names(JsonWriter& json, const DeviceNames& names);
 
 /// Makes names from a device's number. An id has 21 bits for the host, one for "simulated" and nine for the number.
 class DeviceNamer {

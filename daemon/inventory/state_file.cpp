@@ -13,9 +13,7 @@ namespace tpud {
 
 StateFile::StateFile(EventLoop& loop, const std::string& folder) : worker_(loop, "tpud-state") {
     if (folder.empty()) return;
-    std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (error) fail(Status::FailedPrecondition, "cannot make the state folder {}: {}", folder, error.message());
+    make_folders(folder);
     lock_ = open_for_reading(folder);
     if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
         fail(Status::FailedPrecondition, "another daemon is already using the state folder {}", folder);

@@ -30,8 +30,10 @@ inline void write_success(JsonWriter& json) { json.field("success", true); }
 
 void add_status_methods(MethodTable& table, const Inventory& inventory, const StateFile& state, const Server& server);
 void add_lifecycle_methods(MethodTable& table, Inventory& inventory);
-void add_device_methods(MethodTable& table, Inventory& inventory, const Inventory::Drivers& drivers,
-                        Worker& firmware_worker);
+void add_device_methods(MethodTable& table, Inventory& inventory);
+void add_firmware_method(MethodTable& table, const Inventory& inventory, const Inventory::Drivers& drivers,
+                         Worker& worker);
+void add_sim_method(MethodTable& table, const Inventory& inventory);
 void add_event_methods(MethodTable& table, EventLog& events, Server& server);
 void add_client_methods(MethodTable& table, const Ledger& ledger, const Server& server, EventLog& events);
 void add_metrics_method(MethodTable& table, const Inventory& inventory, const Scheduler& scheduler,

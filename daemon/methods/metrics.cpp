@@ -39,9 +39,9 @@ void add_metrics_method(MethodTable& table, const Inventory& inventory, const Sc
     table.add({
         .name = "metrics.read",
         .summary = "The queue's depth, and counts and timings of all runs so far. It causes no traffic to any device.",
-        .result = "`waiting`, `dropped` (by reason), `bounds_seconds`, `devices`: [`name`, `ok`, `failed`, `phases`: "
-                  "{`queue`, "
-                  "`upload`, `device`: {`counts` (one for each bound, and one for the rest), `sum_seconds`}}]",
+        .result =
+            "`waiting`, `dropped` (by reason), `bounds_seconds`, `devices`: [`name`, `ok`, `failed`, `phases`: "
+            "{`queue`, `upload`, `device`: {`counts` (one for each bound, and one for the rest), `sum_seconds`}}]",
         .handler =
             [&](const CallPtr& call) {
                 call->reply([&](JsonWriter& json) { describe(json, inventory, scheduler.queue(), statistics); });

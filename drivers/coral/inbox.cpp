@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "drivers/coral/chip.hpp"
+#include "lib/base/arithmetic.hpp"
 
 namespace tpud::coral {
 namespace {
@@ -68,7 +69,7 @@ void Inbox::post_reads(const hal::Deadline& deadline) {
         // A read ends only when it is full or gets a short packet, and overflows if it ends inside a packet. So it is
         // of whole pieces, and of more than one only if that many bytes are certain to come.
         const std::size_t certain = missing_bytes_ - std::min(missing_bytes_, posted_bytes_);
-        const std::size_t pieces = (certain + piece_size_ - 1) / piece_size_;
+        const std::size_t pieces = divide_up(certain, piece_size_);
         const std::size_t size = std::clamp(pieces * piece_size_, piece_size_, largest_read_);
 
         const std::size_t index = (oldest_ + posted_) % most_reads;

@@ -49,6 +49,12 @@ void write_all(int fd, std::string_view name, ByteView bytes) {
     }
 }
 
+void make_folders(const std::string& path) {
+    std::error_code error;
+    std::filesystem::create_directories(path, error);
+    if (error) detail::fail_errno(error.value(), "cannot make the folder {}", fmt::make_format_args(path));
+}
+
 void write_file_atomically(const std::string& path, ByteView bytes) {
     const std::string draft = path + ".new";
     ::unlink(draft.c_str());

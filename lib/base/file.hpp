@@ -15,6 +15,9 @@ Bytes read_file(const std::string& path, std::size_t limit);
 
 void write_all(int fd, std::string_view name, ByteView bytes);
 
+/// With its parents. It may exist already.
+void make_folders(const std::string& path);
+
 /// After a crash or a power cut, the file holds all of its old bytes or all of the new ones.
 void write_file_atomically(const std::string& path, ByteView bytes);
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "lib/base/arithmetic.hpp"
 #include "lib/base/error.hpp"
 
 namespace tpud::memory {
@@ -12,7 +13,7 @@ namespace {
 
 constexpr std::size_t cache_line = 64;
 
-constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
+constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return divide_up(size, unit) * unit; }
 
 UniqueFd make_memfd(std::size_t size) {
     UniqueFd fd(::memfd_create("tpud", MFD_CLOEXEC | MFD_ALLOW_SEALING));

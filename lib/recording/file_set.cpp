@@ -5,18 +5,15 @@
 #include <random>
 
 #include "lib/base/error.hpp"
+#include "lib/base/file.hpp"
 #include "lib/recording/timeline_file.hpp"
 
 namespace tpud::recording {
 namespace {
 
 void make_empty_folder(const std::string& folder) {
+    make_folders(folder);
     std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (error) {
-        errno = error.value();
-        fail_errno("cannot create the folder {}", folder);
-    }
     if (!find_file_sets(folder).empty() || std::filesystem::exists(timeline_path(folder), error)) {
         throw Error(Status::FailedPrecondition, fmt::format("{} already holds a recording", folder), "recording_exists",
                     "name a new folder: a recording is never overwritten");

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy
 import pytest
 from support.coral import Rig
-from support.delegate import emulated_outputs, share_through_outages
+from support.delegate import share_through_outages
+from support.emulated_outputs import emulated_outputs
 from support.models import Model, Tensor, noise
 from support.programs import TPUCTL
 from support.recordings import MODELS, digest, input_pattern, recording

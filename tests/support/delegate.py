@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.daemon import wait_until
-from support.emulator import output_pattern, seed_of
+from support.emulated_outputs import emulated_outputs
 from support.models import Model, Tensor, noise
 from support.programs import LIBEDGETPU, TPUCTL
 from support.rpc import PATIENCE
@@ -31,17 +31,6 @@ def operator_of(model):
     """The first arguments of support.interpreter.Interpreter."""
     inputs, outputs = ([dataclasses.asdict(each) for each in tensors] for tensors in (model.inputs, model.outputs))
     return model.custom_options(), inputs, outputs
-
-
-def emulated_outputs(model, *inputs):
-    """What a stick answers under `mix_inputs`, state included."""
-    layers = model.output_layers()
-    seed = seed_of(*(layer.unpack(data) for layer, data in zip(model.input_layers(), inputs, strict=True)))
-    raw, outputs = output_pattern(sum(layer.raw_bytes for layer in layers), seed), []
-    for layer in reversed(layers):
-        outputs.insert(0, layer.unpack(raw))
-        raw = raw[layer.raw_bytes :]
-    return outputs
 
 
 def write_job(rig, model, tensorflow=False):

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.daemon import wait_until
-from support.emulator import output_pattern, seed_of
+from support.emulated_outputs import emulated_outputs
 from support.models import SAMPLES, Model, Tensor, fence, noise
 from support.rpc import RpcError, refused
 from support.usb_host import RemoteHost
@@ -26,28 +26,10 @@ LAYOUTS = [
 ]
 
 
-def as_sent(layer, data):
-    """A caller's tensor as the stick should get it."""
-    data = bytearray(data)
-    if layer.dtype in ("int8", "int16"):
-        top = slice(layer.width - 1, None, layer.width)
-        data[top] = data[top].translate(bytes(byte ^ 0x80 for byte in range(256)))
-    piece = len(data) // layer.pieces
-    return b"".join(data[i : i + piece].ljust(layer.piece_bytes, b"\0") for i in range(0, len(data), piece))
-
-
 def case(model, variant):
     """Inputs, and the right outputs for them."""
-    layers = model.input_layers()
-    inputs = [noise(f"{variant} {i}", layer.tensor.size) for i, layer in enumerate(layers)]
-    last_first = model.output_layers()[::-1]
-    size = model.scratch_bytes + sum(layer.raw_bytes for layer in last_first)
-    stream = output_pattern(size, seed_of(*map(as_sent, layers, inputs)))[model.scratch_bytes :]
-    outputs = []
-    for layer in last_first:
-        outputs.insert(0, layer.unpack(stream))
-        stream = stream[layer.raw_bytes :]
-    return inputs, outputs
+    inputs = [noise(f"{variant} {i}", tensor.size) for i, tensor in enumerate(model.inputs)]
+    return inputs, emulated_outputs(model, *inputs)
 
 
 def check_runs(rig, model, folder, variants=range(2)):

@@ -38,7 +38,6 @@ public:
     // What a rig does.
 
     void connect(Port& port) { port_ = &port; }
-    bool attached() const { return attached_; }
     Descriptors descriptors() const { return {firmware_ ? Mode::Application : Mode::Bootloader, speed_}; }
     void submit(Transfer transfer);
     /// Ends a transfer early, if it has not ended yet.

@@ -3,7 +3,8 @@
 import contextlib
 import ctypes
 
-from support.delegate import emulated_outputs, unless_sanitized
+from support.delegate import unless_sanitized
+from support.emulated_outputs import emulated_outputs
 from support.in_process import MANY, SMALL, check, inferences, inputs_of
 from support.interpreter import structure
 

@@ -6,7 +6,8 @@ import struct
 from dataclasses import replace
 
 import pytest
-from support.delegate import emulated_outputs, operator_of, unless_sanitized
+from support.delegate import operator_of, unless_sanitized
+from support.emulated_outputs import emulated_outputs
 from support.in_process import MANY, SMALL, check, inputs_of, simulated
 from support.inference import simulated_outputs
 from support.interpreter import EDGE_TPU_CONTEXT, Interpreter
