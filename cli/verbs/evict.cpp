@@ -1,3 +1,6 @@
+#include <charconv>
+#include <limits>
+
 #include "cli/verbs.hpp"
 #include "cli/watch/process_table.hpp"
 
@@ -6,10 +9,10 @@ namespace {
 
 ExitCode evict(Session& session, const std::string& who) {
     const bool by_number = who.starts_with(client_prefix);
+    const std::int64_t largest = by_number ? std::int64_t{1} << 53 : std::numeric_limits<pid_t>::max();
+    const char* last = who.data() + who.size();
     std::int64_t number = 0;
-    try {
-        options::read_value(std::string_view(who).substr(by_number ? 1 : 0), number);
-    } catch (const Error&) {
+    if (std::from_chars(who.data() + (by_number ? 1 : 0), last, number).ptr != last || number < 1 || number > largest) {
         throw usage_error(fmt::format("evict takes a PID as 'tpuctl ps' shows it, not {}", quote(who)));
     }
     const client::Reply reply = session.daemon().call(

@@ -7,9 +7,12 @@ namespace {
 using Names = std::vector<std::string>;
 
 ExitCode forget(Session& session, const Names& devices) {
-    const client::Reply reply =
-        session.daemon().call({"devices.forget", [&](JsonWriter& json) { write_devices(json, devices); }});
-    if (!session.print_if_json(reply)) print_line({"Forgot " + join(devices) + "."});
+    const client::Reply reply = session.daemon().call(
+        {"devices.forget", [&](JsonWriter& json) { write_devices(json, devices); }}, long_patience);
+    if (session.print_if_json(reply)) return ExitCode::Done;
+
+    print_line({"Forgot " + join(devices) + "."});
+    if (const JsonView warning = reply.result["warning"]) complain(warning.text());
     return ExitCode::Done;
 }
 

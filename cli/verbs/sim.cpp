@@ -34,8 +34,8 @@ void add_sim(const Verbs& verbs) {
         .option("FAULT", "", arguments.fault,
                 "fail_initialize, fail_shutdown, hang, wedge, unplug, replug, overheat, bad_sensor, external or clear")
         .required();
-    command.option("--count", "N", arguments.count, "How many starts, stops or runs it spoils (1)");
-    command.option("--celsius", "DEGREES", arguments.celsius, "The temperature, for overheat (101)");
+    command.option("--count", "N", arguments.count, "How many starts, stops or runs it spoils (1)").range(0, 1e9);
+    command.option("--celsius", "DEGREES", arguments.celsius, "The temperature, for overheat (101)").range(-40, 150);
 }
 
 }  // namespace tpud::cli

@@ -60,14 +60,13 @@ void add_device_methods(MethodTable& table, Inventory& inventory) {
         .summary = "Drops missing devices, with their names and settings.",
         .privilege = Method::Privilege::Administrator,
         .params = {{"devices", Param::Type::DeviceList, Param::Need::Required, "The devices"}},
-        .result = "`success`",
+        .result = "`success`, `warning?`",
         .timeout = 60s,
         .handler =
             [&](const CallPtr& call) {
                 inventory.forget(inventory.select(call->params().devices("devices")));
-                inventory.save([call](const Failure& failure) {
-                    if (failure) call->fail(*failure);
-                    call->reply(write_success);
+                inventory.save([call](const Failure& unsaved) {
+                    call->reply([&](JsonWriter& json) { warn_if_unsaved(json.field("success", true), unsaved); });
                 });
             },
     });

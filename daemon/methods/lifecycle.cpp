@@ -37,7 +37,7 @@ struct Tally {
         json.field("success", outcomes.empty() ? success_with_none : all_well);
         json.key("devices").objects(outcomes, [&](const auto& each) { write_device(json, each.first, each.second); });
         if (outcomes.empty()) json.field("message", "no devices are present");
-        if (unsaved) json.field("warning", "the choice will not outlast a restart: " + unsaved->message());
+        warn_if_unsaved(json, unsaved);
     }
 
     void write_device(JsonWriter& json, const std::string& name, const Outcome& outcome) const {

@@ -28,6 +28,11 @@ struct ModelParts {
 /// The result of a method that has nothing else to say.
 inline void write_success(JsonWriter& json) { json.field("success", true); }
 
+/// For a call that did its work, but could not save that.
+inline void warn_if_unsaved(JsonWriter& json, const Failure& unsaved) {
+    if (unsaved) json.field("warning", "the choice will not outlast a restart: " + unsaved->message());
+}
+
 void add_status_methods(MethodTable& table, const Inventory& inventory, const StateFile& state, const Server& server);
 void add_lifecycle_methods(MethodTable& table, Inventory& inventory);
 void add_device_methods(MethodTable& table, Inventory& inventory);

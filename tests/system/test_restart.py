@@ -104,6 +104,14 @@ def test_a_save_that_fails_is_reported_and_tried_again(daemon):
     daemon.restart(signal.SIGKILL).wait_for("sim0", state="ready")
 
 
+def test_forgetting_works_with_a_warning_when_it_cannot_be_saved(daemon):
+    daemon.inject("sim0", "unplug")
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (10, resource.RLIM_INFINITY))
+    done = daemon.tpuctl("forget", "sim0")
+    assert done.returncode == 0 and "will not outlast a restart" in done.stderr
+    assert "sim0" not in daemon.devices()
+
+
 def test_a_second_daemon_refuses_the_socket_and_the_state_folder(daemon, make_daemon):
     done = run_to_end(daemon)
     assert done.returncode == 1 and "already running" in done.stderr

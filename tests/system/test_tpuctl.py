@@ -89,3 +89,12 @@ def test_events_follows_until_the_daemon_stops(daemon):
 def test_output_that_cannot_be_written_is_a_failure(daemon):
     with open("/dev/full", "w") as full:
         assert daemon.tpuctl("list", capture_output=False, stdout=full).returncode == 1
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["evict 0", "evict c0", "evict c", "evict 4294967296", "evict 1x"]
+    + ["sim inject sim0 hang --count 2000000000", "sim inject sim0 overheat --celsius nan"],
+)
+def test_a_number_out_of_range_is_wrong_usage(daemon, line):
+    assert daemon.tpuctl(*line.split()).returncode == 2
