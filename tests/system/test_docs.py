@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import PurePath
 
 import pytest
 from support.programs import BUILD, SOURCE, TPUCTL, TPUD
@@ -39,6 +40,28 @@ def test_every_verb_is_documented():
     verbs = re.findall(r"(?m)^  ([a-z]+)", output(TPUCTL, "--help"))
     assert "shutdown" in verbs
     assert not {verb for verb in verbs if not re.search(f"`{verb}[ `]", (DOCS / "tpuctl.md").read_text())}
+
+
+def test_includes_follow_the_architecture_page():
+    table = (DOCS / "architecture.md").read_text().partition("| In `lib/` |")[2].partition("\n\n")[0]
+    allowed = {}
+    for name, uses in re.findall(r"(?m)^\| `(\w+)` \|.*\|(.*)\|$", table):
+        allowed[f"lib/{name}"] = {f"lib/{name}"}.union(*(allowed[f"lib/{each}"] for each in re.findall(r"\w+", uses)))
+    assert set(allowed) == {f"lib/{each.name}" for each in (SOURCE / "lib").iterdir() if each.is_dir()}
+    allowed |= {
+        "hal": {"lib", "hal"},
+        "daemon": {"lib", "hal", "daemon"},
+        "cli": {"lib", "hal/types.hpp", "cli"},
+        **{f"drivers/{each.name}": {"lib", "hal", f"drivers/{each.name}"} for each in (SOURCE / "drivers").iterdir()},
+    }
+    strays = {
+        str(file.relative_to(SOURCE))
+        for folder, uses in allowed.items()
+        for file in (SOURCE / folder).rglob("*.[ch]pp")
+        for header in re.findall(r'(?m)^#include "(.*)"', file.read_text())
+        if not any(PurePath(header).is_relative_to(each) for each in uses)
+    }
+    assert strays == {"daemon/drivers.cpp"}
 
 
 def test_links_lead_somewhere():
