@@ -1,0 +1,176 @@
+"""The course of a soak: one daemon that serves most of the requests, with pauses to measure it, and then restarts."""
+
+import contextlib
+import random
+import signal
+import time
+from dataclasses import dataclass
+
+from soak import growth, roles, samples
+from soak.board import Disturbances, Tallies, shared_numbers
+from soak.client import PAUSE, RESTART, STALL, wait_until
+from soak.crew import Crew
+from soak.excuses import EXCUSABLE
+from soak.link import PATIENCE
+from support.rpc import RpcError
+
+CHECKED = ["inferences", "elements", "tensors"]
+BLOWS = ["kills", "evictions", "SIGTERM", "SIGKILL"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Sizes are in requests, so that a slow machine does the same work."""
+
+    # The first daemon serves so many stretches, and is measured after each.
+    stretches: int
+    stretch: int
+    restarts: int
+    restart_spacing: int
+    fault_spacing: int
+    blow_spacing: int
+    # How often each feature must succeed in each stretch, which goes on until it has.
+    quota: int
+
+
+class World:
+    """What every process knows."""
+
+    def __init__(self, lab, plan, seed):
+        self.lab, self.plan, self.seed = lab, plan, seed
+        self.small = [samples.Sample(model, lab) for model in samples.SMALL]
+        self.cameras = [samples.Sample(model, lab) for model in samples.CAMERAS]
+        self.pair, self.large = samples.Sample(samples.PAIR, lab), samples.Sample(samples.LARGE, lab)
+        self.roles = roles.cast(lab)
+        self.faults = [fault.__name__ for fault in lab.faults]
+
+        seats = range(len(self.roles))
+        self.tallies = Tallies(
+            ["requests", *CHECKED, *BLOWS, *roles.FEATURES, *self.faults, *EXCUSABLE], len(seats) + 1
+        )
+        of_each = {"eviction": seats, "teammate": range(roles.TEAMS), "outage": lab.devices, "shutdown": lab.devices}
+        subjects = [(kind, each) for kind, everything in of_each.items() for each in everything]
+        self.disturbances = Disturbances([RESTART, PAUSE, STALL, *subjects])
+        self.beginning = self.disturbances.moment()
+        # For each seat, the number of the last pause that it has sat out.
+        self.resting = shared_numbers(len(seats))
+
+    def verdict(self, seat):
+        return self.lab.daemon.folder / f"seat-{seat}.failure"
+
+
+class Conductor:
+    def __init__(self, world, crew):
+        self.world, self.crew = world, crew
+        self.daemon, self.tallies, self.disturbances = world.lab.daemon, world.tallies, world.disturbances
+        self.random = random.Random(world.seed)
+        self.mortals = [seat for seat, role in enumerate(world.roles) if role.mortal]
+
+    def conduct(self):
+        plan, first = self.world.plan, None
+        for stretch in range(1, plan.stretches + 1):
+            quotas = {name: self.tallies[name] + plan.quota for name in roles.FEATURES}
+            faults = dict.fromkeys(self.world.faults, stretch - 1)
+            self.stir_until({"requests": stretch * plan.stretch} | quotas | faults)
+            with self.pause():
+                footprint = self.settle(first)
+            first = first or footprint
+            print(f"after {self.tallies['requests']} requests: {footprint}", flush=True)
+
+        for restart in range(plan.restarts):
+            self.stir_until({"requests": self.tallies["requests"] + plan.restart_spacing})
+            self.restart([signal.SIGKILL, signal.SIGTERM][restart % 2])
+        self.stir_until({name: self.tallies[name] + 1 for name in roles.FEATURES} | dict.fromkeys(BLOWS, 1))
+        with self.pause():
+            self.crew.close()
+
+    def count(self, name):
+        self.tallies.add(len(self.world.roles), name)
+
+    def check(self):
+        assert self.daemon.process.poll() is None, f"tpud exited with status {self.daemon.process.returncode}"
+        self.crew.check()
+
+    def stir_until(self, goals):
+        """Kills and evicts clients until the tallies have reached `goals`."""
+        lacking, deadline, next_blow = None, 0, 0
+        while now := {name: goal - self.tallies[name] for name, goal in goals.items() if self.tallies[name] < goal}:
+            if now != lacking:
+                lacking, deadline = now, time.monotonic() + PATIENCE + 10
+            assert time.monotonic() < deadline, f"these have stopped succeeding: {', '.join(lacking)}"
+            self.check()
+            if self.tallies["requests"] >= next_blow:
+                self.strike(self.random.choice(self.mortals))
+                next_blow = self.tallies["requests"] + self.random.randrange(2 * self.world.plan.blow_spacing)
+            time.sleep(0.02)
+
+    def strike(self, seat):
+        team = self.world.roles[seat].team
+        with contextlib.nullcontext() if team is None else self.disturbances.during(("teammate", team)):
+            if self.random.random() < 0.6:
+                self.crew.replace(seat)
+                self.count("kills")
+                return
+            with self.disturbances.during(("eviction", seat)):
+                try:
+                    self.daemon.call("clients.evict", pid=self.crew.pid(seat))
+                    self.count("evictions")
+                except RpcError as error:
+                    assert error.reason == "no_such_client", error
+
+    def restart(self, how):
+        lab = self.world.lab
+
+        def restored():
+            self.check()
+            states = self.daemon.states()
+            calm = [name for name in (lab.steady, *lab.tormented) if not self.disturbances.active(("outage", name))]
+            return all(states[name] == "ready" for name in calm)
+
+        with self.disturbances.during(RESTART):
+            self.daemon.restart(how)
+            wait_until(restored, "the adopted devices to come back")
+        self.count(how.name)
+
+    @contextlib.contextmanager
+    def pause(self):
+        """Within the block every call has had its answer, and every process is resting."""
+
+        def resting():
+            self.check()
+            # A member may be waiting for one that rests already.
+            for team in range(roles.TEAMS):
+                self.daemon.call("collective.release", group_key=team)
+            return self.crew.resting()
+
+        with self.disturbances.during(PAUSE):
+            wait_until(resting, "every client to get its answers")
+            yield
+
+    def settle(self, first):
+        """Waits until only the cameras' connections, models and memories are left, and nothing has grown."""
+        assert self.daemon.call("initialize", timeout_seconds=0)["success"]
+        cameras, deadline = len(self.world.cameras), time.monotonic() + 30
+        while True:
+            now = growth.measure(self.daemon)
+            excess = now.excess_over(first or now)
+            if not excess and now.connections == now.objects == now.shared_mappings == cameras:
+                return now
+            assert time.monotonic() < deadline, f"the idle daemon holds {now}, and has grown by {excess}"
+            time.sleep(0.2)
+
+
+def soak(lab, plan, seed):
+    """Raises AssertionError, or prints what was done."""
+    with lab.daemon as daemon:
+        assert daemon.call("initialize")["success"]
+        world = World(lab, plan, seed)
+        with contextlib.closing(Crew(world)) as crew:
+            try:
+                Conductor(world, crew).conduct()
+            except AssertionError as failure:
+                failure.add_note(f"The daemon's log ends:\n{daemon.log()[-3000:]}")
+                raise
+    sections = {"Checked": ["requests", *CHECKED], "Succeeded": roles.FEATURES, "Faults": world.faults}
+    for title, names in (sections | {"Blows": BLOWS, "Explained failures": EXCUSABLE}).items():
+        print(f"{title}:", ", ".join(f"{name} {world.tallies[name]}" for name in names))
