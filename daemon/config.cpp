@@ -85,6 +85,9 @@ void fill_in_from_file(const options::CommandLine& flags, const std::string& pat
         try {
             if (name == "config" || name == "check-config") fail(Status::InvalidArgument, "{} is only a flag", name);
             if (!seen.insert(name).second) fail(Status::InvalidArgument, "{} is set twice", quote(name));
+            // As a flag, it would take any number for a count of how often it was given.
+            if (name == "auto-initialize" && node.is_number() && flag_value(node) != "0" && flag_value(node) != "1")
+                fail(Status::InvalidArgument, "auto-initialize is true or false, not {}", flag_value(node));
             flags.fill_in(name, flag_value(node));
         } catch (const Error& error) {
             throw error.within(fmt::format("{}, line {}", path, key.source().begin.line));

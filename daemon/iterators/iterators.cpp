@@ -50,7 +50,9 @@ void Iterators::init(const CallPtr& call, const std::string& handle, std::uint64
         fail(Status::InvalidArgument, "the dataset takes {}, and the call has {}",
              needs.file ? "one descriptor, of its file" : "no descriptor", call->descriptors().size());
     }
-    const auto file = std::make_shared<UniqueFd>(needs.file ? std::move(call->descriptors().front()) : UniqueFd());
+    const PassedFd file = needs.file ? call->descriptors().front() : nullptr;
+    // Another kind must not reach the dataset's thread, which would have to wait for it to close.
+    if (file) size_of_regular_file(file);
 
     const UserId user = call->peer().user;
     const std::size_t threads = count_threads(needs);
@@ -62,7 +64,8 @@ void Iterators::init(const CallPtr& call, const std::string& handle, std::uint64
                               std::make_shared<Producer>(context_.loop, tensors_.shared(), user, quota, threads)};
 
     const auto build = [this, candidate, request = call->params(), &stages, file](std::vector<Tensor> tensors) {
-        candidate.producer->build(*candidate.call, request, stages, {std::move(tensors), std::move(*file)},
+        candidate.producer->build(*candidate.call, request, stages,
+                                  {std::move(tensors), file ? std::move(*file) : UniqueFd()},
                                   [this, candidate] { install(candidate); });
     };
     tensors_.read(call, std::move(needs.tensors), "tensors", [=](std::vector<Tensor> tensors) {

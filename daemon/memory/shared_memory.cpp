@@ -73,9 +73,11 @@ Place SharedMemory::lend(const Peer& peer, const Tensor& tensor) {
 }
 
 SharedFd SharedMemory::open(UserId user, std::string_view memory) const {
-    const auto copy =
-        std::make_shared<const UniqueFd>(::fcntl(segment_called(user, memory).segment->fd(), F_DUPFD_CLOEXEC, 0));
+    const PoolSegment& pooled = segment_called(user, memory);
+    if (SharedFd copy = pooled.passing.lock()) return copy;
+    const auto copy = std::make_shared<const UniqueFd>(::fcntl(pooled.segment->fd(), F_DUPFD_CLOEXEC, 0));
     if (!*copy) fail_errno("cannot pass {}", memory);
+    pooled.passing = copy;
     return copy;
 }
 

@@ -43,6 +43,8 @@ private:
         std::string handle;
         std::shared_ptr<memory::Segment> segment;
         Instant last_used;
+        /// Replies that wait to be sent share one copy of its descriptor, however many there are.
+        mutable std::weak_ptr<const UniqueFd> passing;
     };
 
     struct Attached {

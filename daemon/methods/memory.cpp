@@ -17,7 +17,7 @@ void add_memory_methods(MethodTable& table, SharedMemory& shared) {
         .handler =
             [&](const CallPtr& call) {
                 if (call->descriptors().size() != 1) fail(Status::InvalidArgument, "pass exactly one descriptor");
-                const std::string memory = shared.attach(call->peer(), call->descriptors().front());
+                const std::string memory = shared.attach(call->peer(), *call->descriptors().front());
                 call->reply([&](JsonWriter& json) { json.field("memory", memory); });
             },
     });

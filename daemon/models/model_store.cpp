@@ -1,24 +1,11 @@
 #include "daemon/models/model_store.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include "lib/base/base64.hpp"
 
 namespace tpud {
 namespace {
 
 constexpr std::size_t most_models = 256;
-
-/// From the kernel's cache: asking a network or FUSE file system afresh could block the loop.
-std::size_t size_of_regular_file(int fd) {
-    struct statx file{};
-    if (::statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE, &file) != 0 ||
-        !S_ISREG(file.stx_mode)) {
-        fail(Status::InvalidArgument, "the descriptor must be of a regular file or a memfd");
-    }
-    return file.stx_size;
-}
 
 /// A copy, so that what was checked cannot change. It leaves the file's offset alone, which the client shares.
 Bytes copy_of(int fd, std::size_t size) {
@@ -54,8 +41,8 @@ void ModelStore::load(const CallPtr& call, std::function<void(const LoadedModel&
     if (call->descriptors().size() + (base64 ? 1 : 0) != 1) {
         fail(Status::InvalidArgument, "give the model either as 'base64' or as one passed descriptor");
     }
-    const auto file = base64 ? nullptr : std::make_shared<UniqueFd>(std::move(call->descriptors().front()));
-    const std::size_t size = base64 ? base64->size() / 4 * 3 : size_of_regular_file(file->get());
+    const PassedFd file = base64 ? nullptr : call->descriptors().front();
+    const std::size_t size = base64 ? base64->size() / 4 * 3 : size_of_regular_file(file);
     if (size > limits_.model_bytes) {
         fail(Status::ResourceExhausted, "the model has {} bytes, and the limit is {} (max-model-bytes)", size,
              limits_.model_bytes);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "daemon/server/params.hpp"
+#include "daemon/server/passed_descriptors.hpp"
 #include "daemon/server/peer.hpp"
-#include "lib/base/unique_fd.hpp"
 #include "lib/rpc/error_object.hpp"
 #include "lib/runtime/worker.hpp"
 
@@ -27,7 +27,7 @@ public:
         /// As JSON. Empty for a notification.
         std::string id;
         Params params;
-        std::vector<UniqueFd> descriptors;
+        std::vector<PassedFd> descriptors;
         bool large;
     };
 
@@ -40,8 +40,8 @@ public:
     const std::shared_ptr<Connection>& connection() const { return connection_; }
     /// Only until the handler returns, since a request can be large. Copy it to keep it.
     const Params& params() const { return request_.params; }
-    /// Those passed with the request. Any still here when the handler returns are closed.
-    std::vector<UniqueFd>& descriptors() { return request_.descriptors; }
+    /// Those passed with the request. Only until the handler returns; copy one to keep it open.
+    const std::vector<PassedFd>& descriptors() const { return request_.descriptors; }
 
     bool open() const { return replies_ != nullptr; }
 

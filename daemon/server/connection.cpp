@@ -1,6 +1,5 @@
 #include "daemon/server/connection.hpp"
 
-#include <fcntl.h>
 #include <malloc.h>
 #include <nlohmann/json.hpp>
 #include <poll.h>
@@ -8,6 +7,7 @@
 #include <utility>
 
 #include "daemon/server/dispatch.hpp"
+#include "daemon/server/impatience.hpp"
 #include "daemon/server/replies.hpp"
 #include "lib/rpc/socket.hpp"
 #include "lib/runtime/log.hpp"
@@ -15,7 +15,6 @@
 namespace tpud {
 namespace {
 
-constexpr int messages_per_turn = 64;
 constexpr std::size_t most_waiting_calls = 256;
 constexpr std::size_t most_unsent_bytes = 2 * MiB;
 /// Buffers are charged to their user in steps of this size, and the first is free.
@@ -28,19 +27,44 @@ Connection::Connection(Shared& shared, UniqueFd socket, Peer peer)
       peer_(std::move(peer)),
       socket_(std::move(socket)),
       framer_({.bytes = shared.limits.message_bytes, .nesting = shared.limits.nesting}),
-      readable_(shared.loop, socket_.get(), FdWatch::For::Readable, [this] { take_turn(&Connection::receive); }),
-      writable_(shared.loop, socket_.get(), FdWatch::For::Writable, [this] { take_turn(nullptr); }),
-      next_turn_(shared.loop, [this] { take_turn(nullptr); }) {
+      readable_(shared.loop, socket_.get(), FdWatch::For::Readable,
+                [this] {
+                    has_input_ = true;
+                    on_ready();
+                }),
+      writable_(shared.loop, socket_.get(), FdWatch::For::Writable, [this] { on_ready(); }),
+      hang_up_(shared.loop, socket_.get(), FdWatch::For::Changed, [this] {
+          if (hung_up()) close({Status::Cancelled, "the client hung up"});
+      }) {
     readable_.start();
 }
 
+void Connection::on_ready() {
+    if (awake_) {
+        // They would fire in every round until its turn has come.
+        readable_.stop();
+        writable_.stop();
+    } else if (shared_.turns.vacant()) {
+        take_turn();
+    } else {
+        wake();
+    }
+}
+
+void Connection::wake() {
+    if (open() && !std::exchange(awake_, true))
+        shared_.turns.wait(peer_, [self = shared_from_this()] { self->take_turn(); });
+}
+
 /// All that a connection does happens in a turn, which the loop starts. Any failure in one ends the connection.
-void Connection::take_turn(void (Connection::*first)()) {
+void Connection::take_turn() {
+    if (!open()) return;
     const auto self = shared_from_this();
-    in_turn_ = true;
+    const Instant began = now();
+    awake_ = true;
     try {
-        if (first != nullptr) (this->*first)();
-        serve_messages();
+        if (std::exchange(has_input_, false)) receive();
+        serve_messages(began + Turns::length);
         if (open()) {
             outbox_.flush(socket_.get());
             account_for_buffers();
@@ -52,31 +76,50 @@ void Connection::take_turn(void (Connection::*first)()) {
         refuse(error);
         close(error);
     }
-    in_turn_ = false;
+    awake_ = false;
+    if (has_work()) wake();
+    shared_.turns.count(now() - began);
 }
 
 void Connection::receive() {
-    std::optional<rpc::Received> received = rpc::receive_some(socket_.get(), shared_.read_buffer);
+    const bool room = shared_.passed.has_room(peer_.user);
+    std::optional<Impatience> impatience;
+    if (!room) impatience.emplace();
+    std::optional<rpc::Received> received = rpc::receive_some(
+        socket_.get(), shared_.read_buffer, room ? rpc::Descriptors::Wanted : rpc::Descriptors::Unwanted);
+    impatience.reset();
     if (!received) return;
+
     backlog_ = true;
     framer_.feed({shared_.read_buffer.data(), received->size});
     if (received->size == 0) {
         input_ended_ = true;
         framer_.finish();
     }
-    for (UniqueFd& fd : received->descriptors) descriptors_.push_back({std::move(fd), framer_.fed()});
-    if (received->descriptors_lost || descriptors_.size() > 2 * rpc::max_descriptors_per_message) {
-        fail(Status::ResourceExhausted, "too many descriptors: a message carries at most {}, if the daemon has room",
-             rpc::max_descriptors_per_message);
+    for (UniqueFd& fd : received->descriptors)
+        descriptors_.push_back({shared_.passed.adopt(peer_.user, std::move(fd)), framer_.fed()});
+    if (received->descriptors_lost) {
+        fail(Status::ResourceExhausted, "the descriptors that came with the message were lost: {}",
+             room ? "the daemon has run out of descriptors" : "too many that this user passed are still open");
     }
+    constexpr std::size_t most = rpc::max_descriptors_per_message;
+    if (received->descriptors.size() > most || descriptors_.size() > 2 * most)
+        fail(Status::ResourceExhausted, "too many descriptors: a message carries at most {}", most);
 }
 
-void Connection::serve_messages() {
-    for (int served = 0; backlog_ && open() && !congested() && served < messages_per_turn; ++served) {
-        const std::optional<rpc::Frame> frame = framer_.next();
-        backlog_ = frame.has_value();
-        if (frame) serve(*frame);
-        if (frame && !parsing_) drop_unclaimed_descriptors();
+void Connection::serve_messages(Instant deadline) {
+    for (int served = 0; open() && has_work(); ++served) {
+        if (served > 0 && now() > deadline) break;
+        if (Batch batch = std::exchange(batch_, nullptr)) {
+            if (batch() && open()) batch_ = std::move(batch);
+        } else {
+            const std::optional<rpc::Frame> frame = framer_.next();
+            backlog_ = frame.has_value();
+            if (!frame) break;
+            serve(*frame);
+            if (parsing_) break;
+        }
+        if (!batch_) end_message();
     }
 }
 
@@ -93,7 +136,7 @@ void Connection::serve(const rpc::Frame& frame) {
             refuse(error);
             return;
         }
-        dispatch(shared_from_this(), message, false);
+        batch_ = dispatch(shared_from_this(), message, false);
     }
 }
 
@@ -101,8 +144,13 @@ void Connection::serve(const rpc::Frame& frame) {
 /// A tree takes up to twenty times the memory of its text, so connections take turns to have one.
 void Connection::parse_off_loop(std::string_view text) {
     parsing_ = true;
-    shared_.parses.emplace_back([self = shared_from_this(), text] { self->parse(text); });
-    if (shared_.parses.size() == 1) shared_.parses.front()();
+    shared_.parses.push(peer_, [self = shared_from_this(), text] { self->parse(text); });
+    if (!shared_.parsing) parse_next();
+}
+
+void Connection::parse_next() {
+    shared_.parsing = !shared_.parses.empty();
+    if (shared_.parsing) shared_.parses.pop()();
 }
 
 void Connection::parse(std::string_view text) {
@@ -113,18 +161,18 @@ void Connection::parse(std::string_view text) {
     };
     const auto next = [this, self = shared_from_this()](const Failure&) {
         parsing_ = false;
-        if (open()) next_turn_.start(0s);
-        shared_.parses.pop_front();
-        if (!shared_.parses.empty()) shared_.parses.front()();
+        wake();
+        parse_next();
     };
     shared_.bulk_worker.submit(
         [message, text = std::string(open() ? text : "0")] {
             *message = std::make_shared<const Json>(parse_json(text));
         },
         [this, message, free_tree, next](const Failure& failure) {
-            if (open()) failure ? refuse(*failure) : dispatch(shared_from_this(), *message, true);
-            drop_unclaimed_descriptors();
-            shared_.bulk_worker.submit(free_tree, next);
+            after_message_ = [this, free_tree, next] { shared_.bulk_worker.submit(free_tree, next); };
+            if (failure) refuse(*failure);
+            if (!failure && open()) batch_ = dispatch(shared_from_this(), *message, true);
+            batch_ ? wake() : end_message();
         });
 }
 
@@ -133,13 +181,14 @@ void Connection::refuse(const Error& error) {
     send(error_reply("null", syntax ? rpc::Code::ParseError : rpc::Code::InvalidRequest, error));
 }
 
-/// Descriptors that a message brought but did not count must not pass for the next one's.
-void Connection::drop_unclaimed_descriptors() {
+void Connection::end_message() {
+    // Descriptors that it brought but did not count must not pass for the next one's.
     while (!descriptors_.empty() && descriptors_.front().offset <= framer_.consumed()) descriptors_.pop_front();
+    if (after_message_) std::exchange(after_message_, nullptr)();
 }
 
-std::vector<UniqueFd> Connection::take_descriptors(std::size_t count) {
-    std::vector<UniqueFd> taken;
+std::vector<PassedFd> Connection::take_descriptors(std::size_t count) {
+    std::vector<PassedFd> taken;
     for (; taken.size() < count && !descriptors_.empty(); descriptors_.pop_front()) {
         taken.push_back(std::move(descriptors_.front().fd));
     }
@@ -147,10 +196,15 @@ std::vector<UniqueFd> Connection::take_descriptors(std::size_t count) {
 }
 
 void Connection::send(std::string line, std::vector<SharedFd> descriptors) {
+    line += '\n';
+    send_piece(std::move(line), std::move(descriptors));
+}
+
+void Connection::send_piece(std::string text, std::vector<SharedFd> descriptors) {
     if (!open()) return;
-    outbox_.push(std::move(line), std::move(descriptors));
+    outbox_.push(std::move(text), std::move(descriptors));
     // Not at once: a failure would close the connection under the feet of whoever is replying.
-    if (!in_turn_ && !next_turn_.active()) next_turn_.start(0s);
+    wake();
 }
 
 bool Connection::notify(std::string_view method, const Call::WriteMembers& write_params) {
@@ -164,7 +218,7 @@ bool Connection::notify(std::string_view method, const Call::WriteMembers& write
 }
 
 void Connection::release(const CallPtr& call) {
-    if (calls_.erase(call) > 0 && open() && !in_turn_ && !next_turn_.active()) next_turn_.start(0s);
+    if (calls_.erase(call) > 0) wake();
 }
 
 bool Connection::congested() const {
@@ -185,28 +239,20 @@ void Connection::update_watches() {
         close({Status::Cancelled, "the client has finished"});
         return;
     }
-    writable_.set_active(outbox_.bytes() > 0);
+    // libevent cannot watch one descriptor for both levels and edges. While there is something to send, the failure to
+    // send it tells of a hang-up.
+    const bool sending = outbox_.bytes() > 0;
+    const bool deaf = !sending && ((input_ended_ && !backlog_) || calls_.size() >= most_waiting_calls);
+    if (!deaf) hang_up_.stop();
+    writable_.set_active(sending);
     readable_.set_active(!input_ended_ && !backlog_ && !congested());
-    if (backlog_ && !congested()) next_turn_.start(0s);
-
-    const bool deaf = (input_ended_ && !backlog_) || calls_.size() >= most_waiting_calls;
-    if (deaf && !hang_up_) {
-        twin_ = UniqueFd(::fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
-        if (!twin_) fail_errno("cannot watch the connection");
-        hang_up_.emplace(shared_.loop, twin_.get(), FdWatch::For::Changed,
-                         [this] { take_turn(&Connection::check_hang_up); });
-    }
-    if (hang_up_) hang_up_->set_active(deaf);
+    hang_up_.set_active(deaf);
 }
 
 /// A client that has only stopped writing still gets its replies. POLLHUP means that it has stopped reading too.
 bool Connection::hung_up() const {
     pollfd state{.fd = socket_.get()};
     return ::poll(&state, 1, 0) > 0;
-}
-
-void Connection::check_hang_up() {
-    if (hung_up()) close({Status::Cancelled, "the client hung up"});
 }
 
 void Connection::close(const Error& why) {
@@ -220,11 +266,14 @@ void Connection::close(const Error& why) {
     }
     readable_.stop();
     writable_.stop();
-    next_turn_.stop();
-    hang_up_.reset();
-    twin_ = {};
+    hang_up_.stop();
+    std::optional<Impatience> impatience;
+    if (!input_ended_) impatience.emplace();
     socket_ = {};
+    impatience.reset();
     descriptors_.clear();
+    batch_ = nullptr;
+    end_message();
     outbox_ = {};
     buffers_ = nullptr;
     shared_.on_closed(peer_);

@@ -4,6 +4,7 @@
 
 #include "daemon/memory_budget.hpp"
 #include "daemon/server/outbox.hpp"
+#include "daemon/server/turns.hpp"
 #include "lib/rpc/framer.hpp"
 
 namespace tpud {
@@ -15,6 +16,9 @@ public:
     /// From this many bytes, a message is parsed or written off the loop.
     static constexpr std::size_t large_message = 32 * KiB;
 
+    /// Starts the next of a batch's requests, and says whether there are more.
+    using Batch = std::function<bool()>;
+
     /// What all connections have in common.
     struct Shared {
         EventLoop& loop;
@@ -23,8 +27,11 @@ public:
         MemoryBudget& memory;
         std::string admin_group;
         std::function<void(const Peer&)> on_closed;
-        /// The first is under way.
-        std::deque<Task> parses;
+        Turns turns{loop};
+        PassedDescriptors passed{loop};
+        /// The large messages that wait for the one that is `parsing`.
+        RoundRobin parses;
+        bool parsing = false;
         Worker bulk_worker{loop, "tpud-json"};
         std::vector<char> read_buffer = std::vector<char>(64 * KiB);
     };
@@ -39,6 +46,8 @@ public:
     std::size_t waiting_calls() const { return calls_.size(); }
 
     void send(std::string line, std::vector<SharedFd> descriptors = {});
+    /// The start of a line, whose rest must follow at once.
+    void send_piece(std::string text, std::vector<SharedFd> descriptors);
     /// Sends a notification, unless the client is behind with its reading. Says whether it did.
     bool notify(std::string_view method, const Call::WriteMembers& write_params);
     /// Notifications are to come, so the connection stays even when the client has no more to ask.
@@ -48,42 +57,50 @@ public:
     void close(const Error& why);
 
     /// Up to `count` of the descriptors received, oldest first.
-    std::vector<UniqueFd> take_descriptors(std::size_t count);
+    std::vector<PassedFd> take_descriptors(std::size_t count);
     /// For a Call that outlasts its handler.
     void hold(CallPtr call) { calls_.insert(std::move(call)); }
     void release(const CallPtr& call);
 
 private:
     struct Passed {
-        UniqueFd fd;
+        PassedFd fd;
         /// Where in the stream the bytes that it came with end.
         std::uint64_t offset;
     };
 
-    void take_turn(void (Connection::*first)());
+    void on_ready();
+    void wake();
+    void take_turn();
     void receive();
-    void serve_messages();
+    void serve_messages(Instant deadline);
     void serve(const rpc::Frame& frame);
     void parse_off_loop(std::string_view text);
     void parse(std::string_view text);
+    void parse_next();
     void refuse(const Error& error);
-    void drop_unclaimed_descriptors();
-    void check_hang_up();
+    void end_message();
     void account_for_buffers();
     void update_watches();
     bool congested() const;
+    bool has_work() const { return batch_ || (backlog_ && !congested()); }
 
     Shared& shared_;
     Peer peer_;
     UniqueFd socket_;
     rpc::Framer framer_;
     std::deque<Passed> descriptors_;
+    Batch batch_;
+    /// Set while a large message is dispatched. It frees the tree, and lets the next be parsed.
+    Task after_message_;
     Outbox outbox_;
     std::unordered_set<CallPtr> calls_;
     Charge buffers_;
     std::size_t buffers_charged_ = 0;
 
-    bool in_turn_ = false;
+    /// It is having a turn, or waiting for one.
+    bool awake_ = false;
+    bool has_input_ = false;
     bool input_ended_ = false;
     /// The framer may hold more messages.
     bool backlog_ = false;
@@ -92,10 +109,8 @@ private:
 
     FdWatch readable_;
     FdWatch writable_;
-    Timer next_turn_;
-    /// While we are not reading, a hang-up shows only as an edge, and libevent wants a descriptor of its own for that.
-    UniqueFd twin_;
-    std::optional<FdWatch> hang_up_;
+    /// While we are not reading, a hang-up shows only as an edge.
+    FdWatch hang_up_;
 };
 
 }  // namespace tpud

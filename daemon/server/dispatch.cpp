@@ -70,7 +70,7 @@ Error not_permitted(const Connection& connection) {
 void dispatch_request(const std::shared_ptr<Connection>& connection, const std::shared_ptr<const Json>& message,
                       const Json& request, const std::shared_ptr<Replies>& replies, bool large) {
     Envelope envelope = open_envelope(request);
-    std::vector<UniqueFd> descriptors = connection->take_descriptors(envelope.descriptors);
+    std::vector<PassedFd> descriptors = connection->take_descriptors(envelope.descriptors);
     if (!envelope.flaw.empty()) {
         const Error invalid(Status::InvalidArgument, "invalid request: " + envelope.flaw);
         replies->add(error_reply(envelope.id.empty() ? "null" : envelope.id, rpc::Code::InvalidRequest, invalid));
@@ -106,20 +106,24 @@ void dispatch_request(const std::shared_ptr<Connection>& connection, const std::
 
 }  // namespace
 
-void dispatch(const std::shared_ptr<Connection>& connection, const std::shared_ptr<const Json>& message, bool large) {
+Connection::Batch dispatch(const std::shared_ptr<Connection>& connection, const std::shared_ptr<const Json>& message,
+                           bool large) {
     if (!message->is_array()) {
         dispatch_request(connection, message, *message, std::make_shared<Replies>(connection, 1, false), large);
-        return;
+        return nullptr;
     }
     const std::size_t limit = connection->shared().limits.batch_length;
     if (message->empty() || message->size() > limit) {
         const Error refusal(message->empty() ? Status::InvalidArgument : Status::ResourceExhausted,
                             fmt::format("invalid request: a batch holds 1 to {} calls (max-batch-length)", limit));
         connection->send(error_reply("null", rpc::Code::InvalidRequest, refusal));
-        return;
+        return nullptr;
     }
     const auto replies = std::make_shared<Replies>(connection, message->size(), true);
-    for (const Json& request : *message) dispatch_request(connection, message, request, replies, large);
+    return [=, next = message->begin()]() mutable {
+        dispatch_request(connection, message, *next, replies, large);
+        return ++next != message->end();
+    };
 }
 
 }  // namespace tpud

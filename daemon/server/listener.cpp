@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "daemon/server/impatience.hpp"
 #include "lib/base/c_ptr.hpp"
 #include "lib/base/error.hpp"
 
@@ -78,6 +79,9 @@ Listener::Listener(const std::string& path, Door door, std::optional<gid_t> grou
 
 Listener::~Listener() {
     if (lock_) ::unlink(path_.c_str());
+    // Clients that were never accepted may have passed descriptors.
+    const Impatience impatience;
+    socket_ = {};
 }
 
 std::vector<Listener> open_listeners(const Config& config) {

@@ -5,14 +5,13 @@
 
 namespace tpud {
 
-void Outbox::push(std::string line, std::vector<SharedFd> descriptors) {
-    line += '\n';
-    bytes_ += line.size();
+void Outbox::push(std::string text, std::vector<SharedFd> descriptors) {
+    bytes_ += text.size();
     // Short lines share a system call. Descriptors start a new one, so that they arrive no later than their line.
-    if (!parcels_.empty() && descriptors.empty() && parcels_.back().text.size() + line.size() <= 64 * KiB) {
-        parcels_.back().text += line;
+    if (!parcels_.empty() && descriptors.empty() && parcels_.back().text.size() + text.size() <= 64 * KiB) {
+        parcels_.back().text += text;
     } else {
-        parcels_.push_back({std::move(line), std::move(descriptors)});
+        parcels_.push_back({std::move(text), std::move(descriptors)});
     }
 }
 

@@ -11,7 +11,8 @@ namespace tpud {
 /// The lines that a connection has yet to send, and the descriptors that go with them.
 class Outbox {
 public:
-    void push(std::string line, std::vector<SharedFd> descriptors);
+    /// A line, with its end, or a piece of one.
+    void push(std::string text, std::vector<SharedFd> descriptors);
 
     /// Sends as much as the socket takes. Throws if the other end is gone.
     void flush(int socket);

@@ -1,5 +1,7 @@
 #include "daemon/server/replies.hpp"
 
+#include <utility>
+
 #include "daemon/server/connection.hpp"
 #include "lib/rpc/socket.hpp"
 
@@ -35,21 +37,21 @@ Replies::Replies(std::shared_ptr<Connection> connection, std::size_t requests, b
 
 void Replies::add(std::string reply, std::vector<SharedFd> descriptors) {
     if (!batch_) {
-        line_ = std::move(reply);
-    } else if (!reply.empty()) {
-        line_.append(line_.empty() ? "[" : ",").append(reply);
+        if (!reply.empty()) connection_->send(std::move(reply), std::move(descriptors));
+        return;
     }
+    if (!reply.empty()) bytes_ += pieces_.emplace_back(std::move(reply.insert(0, pieces_.empty() ? "[" : ","))).size();
     for (SharedFd& descriptor : descriptors) descriptors_.push_back(std::move(descriptor));
 
-    if (--awaited_ > 0 || line_.empty()) return;
-    if (batch_) line_ += ']';
+    if (--awaited_ > 0 || pieces_.empty()) return;
     charges_.clear();
-    connection_->send(std::move(line_), std::move(descriptors_));
+    for (std::string& piece : pieces_) connection_->send_piece(std::move(piece), std::exchange(descriptors_, {}));
+    connection_->send("]");
 }
 
 void Replies::check_room(std::size_t bytes, std::size_t descriptors) {
     const std::size_t limit = connection_->shared().limits.reply_bytes;
-    if (line_.size() + bytes > limit) {
+    if (bytes_ + bytes > limit) {
         fail(Status::ResourceExhausted, "the reply would be larger than the limit of {} bytes (max-reply-bytes)",
              limit);
     }

@@ -20,7 +20,9 @@ private:
     std::shared_ptr<Connection> connection_;
     std::size_t awaited_;
     bool batch_;
-    std::string line_;
+    /// Of a batch's line. Growing one string of up to max-reply-bytes would stall the loop.
+    std::vector<std::string> pieces_;
+    std::size_t bytes_ = 0;
     /// A batch holds its early replies for as long as its slowest call takes.
     std::vector<Charge> charges_;
     std::vector<SharedFd> descriptors_;

@@ -25,7 +25,10 @@ public:
 
 private:
     void set_accepting(bool accepting);
-    void accept(const Listener& listener);
+    void accept_some(const Listener& listener);
+    bool accept(const Listener& listener);
+    void restock();
+    bool has_room_for(const Peer& peer) const;
     void forget(const Peer& peer);
 
     std::vector<Listener> listeners_;
@@ -34,6 +37,8 @@ private:
     Connections connections_;
     std::vector<std::function<void(const Peer&)>> on_departure_;
     std::uint64_t accepted_ = 0;
+    /// Given up when there are no other descriptors, to let an administrator in, or to tell a client why not.
+    std::vector<UniqueFd> spares_;
     std::list<FdWatch> watches_;
     Timer pause_;
 };

@@ -11,8 +11,9 @@
 namespace tpud::rpc {
 namespace {
 
+template <std::size_t descriptors>
 struct ControlBuffer {
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int) * max_descriptors_per_message)> bytes;
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int) * descriptors)> bytes;
 };
 
 UniqueFd attach(const std::string& path, int (*how)(int, const sockaddr*, socklen_t), std::string_view action) {
@@ -46,7 +47,7 @@ std::size_t send_some(int socket, std::string_view bytes, std::span<const int> d
     }
     iovec data{const_cast<char*>(bytes.data()), bytes.size()};
     msghdr message{.msg_iov = &data, .msg_iovlen = 1};
-    ControlBuffer control{};
+    ControlBuffer<max_descriptors_per_message> control{};
     if (!descriptors.empty()) {
         message.msg_control = control.bytes.data();
         message.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
@@ -64,10 +65,14 @@ std::size_t send_some(int socket, std::string_view bytes, std::span<const int> d
     fail_errno("cannot send");
 }
 
-std::optional<Received> receive_some(int socket, std::span<char> buffer) {
+std::optional<Received> receive_some(int socket, std::span<char> buffer, Descriptors descriptors) {
     iovec data{buffer.data(), buffer.size()};
-    ControlBuffer control{};
-    msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    // Room for all that Linux lets a sender pass (SCM_MAX_FD). It would close the rest on this thread, which can block.
+    ControlBuffer<253> control{};
+    msghdr message{.msg_iov = &data,
+                   .msg_iovlen = 1,
+                   .msg_control = &control,
+                   .msg_controllen = descriptors == Descriptors::Wanted ? sizeof control : 0};
     const ssize_t size = ::recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
     if (size < 0) fail_errno("cannot receive");

@@ -30,11 +30,13 @@ struct Received {
     /// 0 at the end of the stream.
     std::size_t size = 0;
     std::vector<UniqueFd> descriptors;
-    /// More were sent than one message may carry, or than this process may open.
+    /// Some were sent that were unwanted, or that this process had no room to open.
     bool descriptors_lost = false;
 };
 
+enum class Descriptors { Wanted, Unwanted };
+
 /// Nothing when no bytes are waiting.
-std::optional<Received> receive_some(int socket, std::span<char> buffer);
+std::optional<Received> receive_some(int socket, std::span<char> buffer, Descriptors descriptors = Descriptors::Wanted);
 
 }  // namespace tpud::rpc

@@ -1,0 +1,36 @@
+#include "daemon/server/turns.hpp"
+
+namespace tpud {
+
+void RoundRobin::push(const Peer& peer, Task task) {
+    const auto [line, fresh] = lines_.try_emplace({peer.user, peer.pid});
+    line->second.push_back(std::move(task));
+    if (fresh) order_.push_back(line);
+}
+
+Task RoundRobin::pop() {
+    const Lines::iterator line = order_.front();
+    Task task = std::move(line->second.front());
+    line->second.pop_front();
+    if (line->second.empty()) {
+        order_.pop_front();
+        lines_.erase(line);
+    } else {
+        order_.splice(order_.end(), order_, order_.begin());
+    }
+    return task;
+}
+
+void Turns::wait(const Peer& peer, Task turn) {
+    waiting_.push(peer, std::move(turn));
+    if (!next_round_.active()) next_round_.start(0s);
+}
+
+void Turns::play_round() {
+    // Set first, so that a turn that throws strands no other.
+    next_round_.start(0s);
+    for (spent_ = 0s; spent_ < round && !waiting_.empty();) waiting_.pop()();
+    if (waiting_.empty()) next_round_.stop();
+}
+
+}  // namespace tpud

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "daemon/server/peer.hpp"
+#include "lib/runtime/event_loop.hpp"
+
+namespace tpud {
+
+/// Tasks that wait in a line for each process. The lines take turns, so that more connections win a process nothing.
+class RoundRobin {
+public:
+    void push(const Peer& peer, Task task);
+    Task pop();
+    bool empty() const { return order_.empty(); }
+
+private:
+    using Lines = std::map<std::pair<UserId, std::optional<pid_t>>, std::list<Task>>;
+
+    Lines lines_;
+    std::list<Lines::iterator> order_;
+};
+
+/// Shares the loop's time among connections. However many are busy, the loop looks for news after about a
+/// millisecond of their turns. Bound to the loop's thread.
+class Turns {
+public:
+    /// A turn starts no further request after this long.
+    static constexpr Duration length = 250us;
+
+    explicit Turns(EventLoop& loop) : next_round_(loop, [this] { play_round(); }) {}
+
+    /// Whether a turn may start without waiting.
+    bool vacant() const { return spent_ < round && waiting_.empty(); }
+    /// Calls `turn` later, and never from inside this call.
+    void wait(const Peer& peer, Task turn);
+    /// After every turn, whether or not it waited.
+    void count(Duration spent) { spent_ += spent; }
+
+private:
+    static constexpr Duration round = 1ms;
+
+    void play_round();
+
+    RoundRobin waiting_;
+    Duration spent_ = 0s;
+    Timer next_round_;
+};
+
+}  // namespace tpud
