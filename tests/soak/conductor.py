@@ -29,7 +29,7 @@ class Plan:
     restart_spacing: int
     fault_spacing: int
     blow_spacing: int
-    # How often each feature must succeed in each stretch, which goes on until it has.
+    # How often each feature must succeed for each stretch, which goes on until it has.
     quota: int
 
 
@@ -42,13 +42,12 @@ class World:
         self.cameras = [samples.Sample(model, lab) for model in samples.CAMERAS]
         self.pair, self.large = samples.Sample(samples.PAIR, lab), samples.Sample(samples.LARGE, lab)
         self.roles = roles.cast(lab)
+        self.features = roles.features(lab)
         self.faults = [fault.__name__ for fault in lab.faults]
 
         seats = range(len(self.roles))
-        self.tallies = Tallies(
-            ["requests", *CHECKED, *BLOWS, *roles.FEATURES, *self.faults, *EXCUSABLE], len(seats) + 1
-        )
-        of_each = {"eviction": seats, "teammate": range(roles.TEAMS), "outage": lab.devices, "shutdown": lab.devices}
+        self.tallies = Tallies(["requests", *CHECKED, *BLOWS, *self.features, *self.faults, *EXCUSABLE], len(seats) + 1)
+        of_each = {"eviction": seats, "teammate": range(lab.teams), "outage": lab.devices, "shutdown": lab.devices}
         subjects = [(kind, each) for kind, everything in of_each.items() for each in everything]
         self.disturbances = Disturbances([RESTART, PAUSE, STALL, *subjects])
         self.beginning = self.disturbances.moment()
@@ -57,6 +56,11 @@ class World:
 
     def verdict(self, seat):
         return self.lab.daemon.folder / f"seat-{seat}.failure"
+
+    def report(self):
+        sections = {"Checked": ["requests", *CHECKED], "Succeeded": self.features, "Faults": self.faults}
+        for title, names in (sections | {"Blows": BLOWS, "Explained failures": EXCUSABLE}).items():
+            print(f"{title}:", ", ".join(f"{name} {self.tallies[name]}" for name in names), flush=True)
 
 
 class Conductor:
@@ -69,7 +73,7 @@ class Conductor:
     def conduct(self):
         plan, first = self.world.plan, None
         for stretch in range(1, plan.stretches + 1):
-            quotas = {name: self.tallies[name] + plan.quota for name in roles.FEATURES}
+            quotas = dict.fromkeys(self.world.features, stretch * plan.quota)
             faults = dict.fromkeys(self.world.faults, stretch - 1)
             self.stir_until({"requests": stretch * plan.stretch} | quotas | faults)
             with self.pause():
@@ -77,10 +81,13 @@ class Conductor:
             first = first or footprint
             print(f"after {self.tallies['requests']} requests: {footprint}", flush=True)
 
+        once_more = {name: self.tallies[name] + 1 for name in self.world.features}
         for restart in range(plan.restarts):
             self.stir_until({"requests": self.tallies["requests"] + plan.restart_spacing})
             self.restart([signal.SIGKILL, signal.SIGTERM][restart % 2])
-        self.stir_until({name: self.tallies[name] + 1 for name in roles.FEATURES} | dict.fromkeys(BLOWS, 1))
+        self.stir_until(
+            once_more | dict.fromkeys(BLOWS, 1) | {"requests": self.tallies["requests"] + plan.restart_spacing}
+        )
         with self.pause():
             self.crew.close()
 
@@ -139,7 +146,7 @@ class Conductor:
         def resting():
             self.check()
             # A member may be waiting for one that rests already.
-            for team in range(roles.TEAMS):
+            for team in range(self.world.lab.teams):
                 self.daemon.call("collective.release", group_key=team)
             return self.crew.resting()
 
@@ -161,7 +168,7 @@ class Conductor:
 
 
 def soak(lab, plan, seed):
-    """Raises AssertionError, or prints what was done."""
+    """Prints what was done. A failure is an AssertionError."""
     with lab.daemon as daemon:
         assert daemon.call("initialize")["success"]
         world = World(lab, plan, seed)
@@ -171,6 +178,5 @@ def soak(lab, plan, seed):
             except AssertionError as failure:
                 failure.add_note(f"The daemon's log ends:\n{daemon.log()[-3000:]}")
                 raise
-    sections = {"Checked": ["requests", *CHECKED], "Succeeded": roles.FEATURES, "Faults": world.faults}
-    for title, names in (sections | {"Blows": BLOWS, "Explained failures": EXCUSABLE}).items():
-        print(f"{title}:", ", ".join(f"{name} {world.tallies[name]}" for name in names))
+            finally:
+                world.report()

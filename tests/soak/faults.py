@@ -29,6 +29,9 @@ class Victim:
     def inject(self, fault, **params):
         self.link.call("sim.inject", device=self.device, fault=fault, timeout_seconds=0, **params)
 
+    def command(self, verb, *words):
+        return self.client.lab.command(verb, self.device, *words)
+
     def run(self):
         Runner(self.client, self.link).run(devices=[self.device])
 
@@ -129,17 +132,16 @@ def fail_shutdown(victim):
 
 def pull_stick(victim):
     victim.may("outage", "stall")
-    stick = victim.client.lab.stick(victim.device)
-    stick.unplug()
+    victim.command("unplug")
     victim.reaches("missing")
-    stick.replug()
+    victim.command("replug")
 
 
 def spoil_transfer(victim):
     victim.may("outage", "stall")
-    stick, choose = victim.client.lab.stick(victim.device), victim.client.random
-    stick.fault(choose.choice(["stall", "timeout", "short", "error"]), choose.randint(1, 20))
-    wait_until(lambda: stick.status()["faults_armed"] == 0, "the fault to strike")
+    choose = victim.client.random
+    victim.command("fault", choose.choice(["stall", "timeout", "short", "error"]), choose.randint(1, 20))
+    wait_until(lambda: victim.command("status")["faults_armed"] == 0, "the fault to strike")
 
 
 def torment(client, device):

@@ -4,6 +4,8 @@ The `steady` device is never taken away, so a run that names no device must succ
 process that injects faults. Any client may start and stop the `contested`.
 """
 
+import multiprocessing
+
 from soak import faults
 from support.coral import Rig
 from support.daemon import Daemon
@@ -25,6 +27,7 @@ class Lab:
 
 class Simulator(Lab):
     faults = faults.SIMULATED
+    clients, teams = 64, 2
 
     def __init__(self):
         super().__init__(Daemon(*FLAGS, "--simulate", 6, "--sim-time-scale", 0.1), [f"sim{i}" for i in range(6)])
@@ -42,9 +45,13 @@ class Simulator(Lab):
 
 class Corals(Lab):
     faults = faults.EMULATED
+    # The emulator is slow, and broadcasts, which need nothing of it, would crowd the runs out.
+    clients, teams = 12, 0
 
     def __init__(self):
         super().__init__(Rig(*FLAGS, sticks=4, mix_inputs=True, trace=False), [f"tpu{i}" for i in range(4)])
+        # The processes share one connection to the emulator.
+        self._turn = multiprocessing.Lock()
 
     def install(self, model):
         path = model.write(self.daemon.folder)
@@ -54,9 +61,10 @@ class Corals(Lab):
     def outputs(self, model, file, inputs):
         return emulated_outputs(model, *inputs)
 
-    def stick(self, device):
-        return self.daemon.emulator.sticks[self.devices.index(device)]
+    def command(self, verb, device, *words):
+        with self._turn:
+            return self.daemon.emulator.command(verb, self.devices.index(device), *words)
 
     def replug(self, link, device):
-        self.stick(device).clear()
-        self.stick(device).replug()
+        for verb in ("clear", "replug"):
+            self.command(verb, device)

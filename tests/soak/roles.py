@@ -9,9 +9,6 @@ from soak.build import SANITIZED
 from soak.features import administration, batches, broadcasts, debug, iterators, models, programs, status
 from soak.samples import CAMERAS
 
-CLIENTS = 64
-TEAMS = 2
-
 # How often a visitor picks each scenario.
 SCENARIOS = {
     status.lists: 4,
@@ -39,8 +36,6 @@ SCENARIOS = {
 if not SANITIZED:
     SCENARIOS[programs.libedgetpu] = 1
 
-FEATURES = [scenario.__name__ for scenario in SCENARIOS] + ["camera", "team_member"]
-
 
 @dataclass(frozen=True)
 class Role:
@@ -60,10 +55,14 @@ def playing(scenario, **arguments):
     return lambda client: client.play(functools.partial(scenario, **arguments))
 
 
+def features(lab):
+    return [scenario.__name__ for scenario in SCENARIOS] + ["camera"] + ["team_member"] * bool(lab.teams)
+
+
 def cast(lab):
     roles = [Role(playing(models.camera, number=number)) for number in range(len(CAMERAS))]
-    for team in range(TEAMS):
+    for team in range(lab.teams):
         acts = [playing(broadcasts.team_member, team=team, slot=slot) for slot in range(broadcasts.TEAM_SIZE)]
         roles += [Role(act, mortal=True, team=team) for act in acts]
-    roles += [Role(visit, mortal=True)] * (CLIENTS - len(roles))
+    roles += [Role(visit, mortal=True)] * (lab.clients - len(roles))
     return roles + [Role(functools.partial(faults.torment, device=device)) for device in lab.tormented]
