@@ -16,9 +16,9 @@ namespace {
 
 constexpr std::size_t backlog_lines = 1024;
 
-// Written once, by start(), before there are other threads.
-std::shared_ptr<spdlog::details::thread_pool> writer;
+// Written once, by start(), before there are other threads. In this order, the writer has ended when the logger goes.
 std::shared_ptr<spdlog::logger> logger;
+std::shared_ptr<spdlog::details::thread_pool> writer;
 
 spdlog::level::level_enum to_spdlog(Level level) {
     constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err};
