@@ -47,6 +47,9 @@ public:
             closing_ = true;
         }
         testbed_.reset();
+        // ThreadSanitizer cannot see GLib join that thread, but does see this lock.
+        const auto held = lab_.lock();
+        handles_.clear();
     }
 
     void add(Stick& stick) override {
