@@ -1,7 +1,7 @@
 """A fault of each kind at the transfers of a cold open and of a close.
 
-A sample of the transfers is tried, or with TPUD_EXHAUSTIVE=1 every one. In a build with AddressSanitizer, memory that
-leaks makes the daemon exit with a failure, which fails the test.
+A sample of the transfers is tried, or with TPUD_EXHAUSTIVE=1 every one. The heap is checked by AddressSanitizer, under
+scripts/test-sanitized.
 """
 
 import functools
@@ -12,11 +12,10 @@ import pytest
 from support.coral import EXHAUSTIVE, Rig
 from support.daemon import wait_until
 
-# Each takes one case, so that the waits for a timeout overlap.
-STICKS = 8 if EXHAUSTIVE else 4
-# A call that names no device would pass over a stick whose return udev has yet to announce.
-NAMES = [f"tpu{number}" for number in range(STICKS)]
-KINDS = ["unplug", "stall", "timeout", "short", "error"]
+SAMPLE = 4
+# For each kind of fault, the sticks that take one case each. The waits for a timeout then overlap. But the emulator
+# serves them all on one thread, so on a busy machine many sticks would miss the driver's deadlines.
+STICKS = {"unplug": 2, "stall": 1, "timeout": 3, "short": 1, "error": 1}
 
 
 @functools.cache
@@ -36,8 +35,13 @@ def transfers_in():
 def batches(method, kind):
     positions = range(1, transfers_in()[method] + 1)
     if not EXHAUSTIVE:
-        positions = random.Random(method + kind).sample(positions, STICKS)
-    return [positions[i : i + STICKS] for i in range(0, len(positions), STICKS)]
+        positions = random.Random(method + kind).sample(positions, SAMPLE)
+    return [positions[i : i + STICKS[kind]] for i in range(0, len(positions), STICKS[kind])]
+
+
+def names_in(rig):
+    """A call that names no device would pass over a stick whose return udev has yet to announce."""
+    return [f"tpu{number}" for number in range(len(rig.emulator.sticks))]
 
 
 def resources(rig):
@@ -50,7 +54,7 @@ def strike(rig, method, kind, positions):
     cases = list(zip(rig.emulator.sticks, positions, strict=False))
     for stick, position in cases:
         stick.fault(kind, position)
-    result = rig.call(method, devices=NAMES)
+    result = rig.call(method, devices=names_in(rig))
     for (stick, position), device in zip(cases, result["devices"], strict=False):
         status = stick.status()
         assert status["faults_armed"] == 0, f"transfer {position} was never made"
@@ -60,10 +64,10 @@ def strike(rig, method, kind, positions):
             stick.replug()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", STICKS)
 @pytest.mark.parametrize("method", ["initialize", "shutdown"])
 def test_a_fault_at_any_transfer_leaves_nothing_behind(coral, method, kind):
-    rig = coral(sticks=STICKS, start="warm", trace=False).initialize()
+    rig = coral(sticks=STICKS[kind], start="warm", trace=False).initialize()
     rig.call("shutdown")
     idle = resources(rig)
 
@@ -75,9 +79,10 @@ def test_a_fault_at_any_transfer_leaves_nothing_behind(coral, method, kind):
             rig.initialize()
         strike(rig, method, kind, positions)
 
-        rig.initialize(*NAMES)
+        rig.initialize(*names_in(rig))
         assert all(stick.status()["started"] for stick in rig.emulator.sticks), positions
-        assert rig.call("shutdown")["success"], positions
+        result = rig.call("shutdown")
+        assert result["success"], f"after {positions}: {result}"
         for status in (stick.status() for stick in rig.emulator.sticks):
             assert (status["asleep"], status["handles"], status["waiting"]) == (True, 0, 0), positions
 
