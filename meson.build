@@ -20,6 +20,8 @@ add_project_arguments(
 system_wide = get_option('prefix') == '/usr/local' and get_option('sysconfdir') == 'etc'
 config_dir = (system_wide ? '/etc' : get_option('prefix') / get_option('sysconfdir')) / 'tpud'
 
+sanitized = get_option('b_sanitize') != 'none'
+
 # Dependencies point one way: daemon -> hal <- drivers, and all of them -> lib.
 subdir('lib')
 subdir('hal')

@@ -20,8 +20,8 @@ libedgetpu = shared_library(
   version: '1.0',
   dependencies: [dependency('nettle', static: true), client_dep, model_dep],
   link_args: [
-    '-static-libgcc',
-    '-static-libstdc++',
+    # A sanitizer has to intercept the C++ runtime, to see exceptions and the guards of static variables.
+    sanitized ? [] : ['-static-libgcc', '-static-libstdc++'],
     '-Wl,--gc-sections',
     '-Wl,--version-script=' + meson.current_source_dir() / 'libedgetpu.map',
     # Programs keep pointers to its functions and its manager.

@@ -6,25 +6,19 @@ import os
 import pickle
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
-import pytest
 from support.daemon import wait_until
 from support.emulated_outputs import emulated_outputs
 from support.models import Model, Tensor, noise
-from support.programs import LIBEDGETPU, TPUCTL
+from support.programs import TPUCTL
 from support.rpc import PATIENCE
+from support.sanitizers import LIBEDGETPU_PYTHON
 
 INVOKER = Path(__file__).with_name("invoker.py")
 
 # Their tensors are alike, so that only the bytes tell one's result from another's.
 CAMERAS = [Model(name, [Tensor((1, 32, 32, 3))], [Tensor((1, 2000))]) for name in ("door", "drive", "garden")]
-
-unless_sanitized = pytest.mark.skipif(
-    LIBEDGETPU.exists() and any(mark in LIBEDGETPU.read_bytes() for mark in (b"__asan_", b"__tsan_", b"__ubsan_")),
-    reason="a library that was built with a sanitizer needs its runtime",
-)
 
 
 def operator_of(model):
@@ -87,7 +81,7 @@ def outage(invokers, sign):
 
 def share_through_outages(rig, tensorflow_python=None, env=None):
     """Three programs with a model each share the stick of `rig`, which mixes its inputs."""
-    start = [TPUCTL, "--socket", rig.socket, "exec", "--", tensorflow_python or sys.executable, "-B", INVOKER]
+    start = [TPUCTL, "--socket", rig.socket, "exec", "--", tensorflow_python or LIBEDGETPU_PYTHON, "-B", INVOKER]
     with contextlib.ExitStack() as stack:
         jobs = [write_job(rig, model, bool(tensorflow_python)) for model in CAMERAS]
         invokers = [stack.enter_context(Invoker([*start, job], job.with_suffix(".log"), env)) for job in jobs]

@@ -110,7 +110,9 @@ class Interpreter:
         indices = range(len(self._described))[::-1]
         self.inputs, self.outputs = list(indices[: len(inputs)]), list(indices[len(inputs) :])
         self._unread = [self.outputs[i] for i in unread]
-        self.tensors = (tensor_structure(tensor_size) * len(indices))()
+        layout = tensor_structure(tensor_size) * len(indices)
+        # A library learns that tensors are smaller than it thought only by reading one where it expects it.
+        self.tensors = layout.from_buffer(bytearray(max(tensor_size, 112) * len(indices)))
         for index, (tensor, wanted) in enumerate(zip(self.tensors, self._described, strict=True)):
             tensor.type, tensor.name, tensor.buffer_handle = TYPES[wanted["dtype"]][1], b"t\xff%d" % index, -1
             tensor.scale, tensor.zero_point, tensor.is_variable = wanted["scale"], wanted["zero_point"], wanted["state"]

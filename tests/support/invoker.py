@@ -3,6 +3,7 @@
 Usage: invoker.py JOB, a pickle from support.delegate. Each line of input is echoed after one more round of the cases.
 """
 
+import atexit
 import pickle
 import select
 import sys
@@ -29,7 +30,12 @@ def with_tensorflow(path):
 def with_stand_in(operator):
     from interpreter import Interpreter, load_delegate, open_library
 
-    return Interpreter(*operator).apply(load_delegate(open_library(LIBRARY))).allocate().invoke
+    library = open_library(LIBRARY)
+    delegate = load_delegate(library)
+    atexit.register(library.tflite_plugin_destroy_delegate, delegate)
+    interpreter = Interpreter(*operator).apply(delegate).allocate()
+    atexit.register(interpreter.close)
+    return interpreter.invoke
 
 
 def main():

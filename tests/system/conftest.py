@@ -1,9 +1,20 @@
 import contextlib
 import os
+import re
 
 import pytest
 from support.coral import Rig
 from support.daemon import Daemon
+from support.sanitizers import REPORTS
+
+
+@pytest.fixture(autouse=True)
+def name_sanitizer_reports(request, monkeypatch):
+    """A report's file is named after the test that started the process."""
+    if REPORTS:
+        name = re.sub(r"\W+", "-", request.node.name, flags=re.ASCII)[:120]
+        for variable in ("ASAN_OPTIONS", "TSAN_OPTIONS"):
+            monkeypatch.setenv(variable, f"{os.environ[variable]}:log_path={REPORTS}/{name}")
 
 
 @pytest.fixture

@@ -10,11 +10,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.delegate import CAMERAS, INVOKER, Invoker, outage, unless_sanitized, write_job
+from support.delegate import CAMERAS, INVOKER, Invoker, outage, write_job
 from support.programs import BUILD, LIBEDGETPU, TPUCTL
 from support.rpc import PATIENCE
-
-pytestmark = unless_sanitized
+from support.sanitizers import LIBEDGETPU_PYTHON, REPORTS, SANITIZED, sanitizer_settings
 
 EXPORTS = {
     "tflite_plugin_create_delegate",
@@ -42,9 +41,13 @@ def output_of(*command, **options):
     return subprocess.check_output(command, text=True, timeout=PATIENCE, **options)
 
 
-def test_it_exports_googles_symbols_and_needs_only_the_c_library():
+def test_it_exports_googles_symbols():
     defined = output_of("nm", "--dynamic", "--defined-only", "--just-symbols", LIBEDGETPU).split()
     assert set(defined) - {"VER_1.0"} == {f"{name}@@VER_1.0" for name in EXPORTS}
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers need the shared C++ runtime")
+def test_it_needs_only_the_c_library():
     dynamic = output_of("objdump", "--private-headers", LIBEDGETPU)
     assert re.findall(r"SONAME +(\S+)", dynamic) == ["libedgetpu.so.1"]
     needed = {name for name in re.findall(r"NEEDED +(\S+)", dynamic) if not name.startswith("ld-linux")}
@@ -58,7 +61,7 @@ def test_it_loads_with_glibc_2_35():
 
 
 def test_exec_finds_the_library_of_the_build_and_of_an_installation(tmp_path):
-    assert output_of(TPUCTL, "exec", "--", sys.executable, "-c", WHICH_LIBRARY) == f"{LIBEDGETPU}\n"
+    assert output_of(TPUCTL, "exec", "--", LIBEDGETPU_PYTHON, "-c", WHICH_LIBRARY) == f"{LIBEDGETPU}\n"
 
     root = tmp_path / "some where"
     output_of("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", root)
@@ -66,7 +69,7 @@ def test_exec_finds_the_library_of_the_build_and_of_an_installation(tmp_path):
     assert library.parent.name == "tpud"
     link = tmp_path / "link"
     link.symlink_to(tpuctl)
-    assert output_of(link, "exec", "--", sys.executable, "-c", WHICH_LIBRARY) == f"{library}\n"
+    assert output_of(link, "exec", "--", LIBEDGETPU_PYTHON, "-c", WHICH_LIBRARY) == f"{library}\n"
 
     library.unlink()
     done = subprocess.run([link, "exec", "--", "true"], capture_output=True, text=True)
@@ -120,6 +123,9 @@ def container(rig, *files):
         words += ["--ro-bind", file, f"/app/{file.name}"]
     words += ["--ro-bind", LIBEDGETPU.parent, "/opt/tpud", "--setenv", "LD_LIBRARY_PATH", "/opt/tpud"]
     words += ["--ro-bind", rig.guest_socket.parent, "/run/tpud", "--setenv", "TPUD_INVOKE_TIMEOUT", str(PATIENCE)]
+    if SANITIZED:
+        words += ["--proc", "/proc", *(["--bind", REPORTS, REPORTS] if REPORTS else [])]
+        words += [word for setting in sanitizer_settings().items() for word in ("--setenv", *setting)]
     if not shutil.which("bwrap") or subprocess.run([*words, "/usr/bin/true"]).returncode != 0:
         pytest.skip("bubblewrap cannot make namespaces here")
     return words
@@ -128,12 +134,13 @@ def container(rig, *files):
 def test_a_container_runs_a_model_across_a_restart_and_cannot_shut_the_device_down(coral):
     rig = coral(start="warm", mix_inputs=True, run_ms=5, trace=False).initialize()
     job = write_job(rig, CAMERAS[0])
-    inside = container(rig, job, INVOKER, INVOKER.with_name("interpreter.py"), TPUCTL)
-    assert set(output_of(*inside, "/usr/bin/ls", "/").split()) <= {"app", "lib", "lib64", "opt", "run", "usr"}
+    python = LIBEDGETPU_PYTHON if SANITIZED else Path("/usr/bin/python3")
+    inside = container(rig, job, python, INVOKER, INVOKER.with_name("interpreter.py"), TPUCTL)
+    assert not {"dev", "etc", "sys"} & set(output_of(*inside, "/usr/bin/ls", "/").split())
     assert output_of(*inside, "/usr/bin/id", "-u") == "0\n"
 
     with Invoker(
-        [*inside, "/usr/bin/python3", "-B", "/app/invoker.py", f"/app/{job.name}"], rig.folder / "app.log"
+        [*inside, f"/app/{python.name}", "-B", "/app/invoker.py", f"/app/{job.name}"], rig.folder / "app.log"
     ) as app:
         app.make_progress()
         assert subprocess.run([*inside, "/app/tpuctl", "shutdown"]).returncode == 4

@@ -9,6 +9,7 @@ import pytest
 from support.inference import simulated_outputs
 from support.models import Model, Tensor
 from support.programs import BUILD, SOURCE, TPUCTL, TPUD
+from support.sanitizers import SANITIZED, SANITIZERS, introspect
 
 MAIN = """
 #include <cstdio>
@@ -48,7 +49,7 @@ def test_the_documented_example_runs_against_the_installed_library(installed, re
     example = re.search(r"(?s)```cpp\n(.*?)```", (SOURCE / "docs/sharing.md").read_text())[1]
     headers = "".join(f'#include "{header}"\n' for header in installed.rglob("*.hpp"))
     (tmp_path / "example.cpp").write_text(example + headers + MAIN)
-    output("c++", "-std=c++20", "example.cpp", *flags, "-o", "example", *build_link_flags(), cwd=tmp_path)
+    output(*compiler(), "-std=c++20", "example.cpp", *flags, "-o", "example", cwd=tmp_path)
 
     model = Model("mobilenet", inputs=[Tensor((1, 4))], outputs=[Tensor((1, 10))])
     model.write(tmp_path)
@@ -56,9 +57,12 @@ def test_the_documented_example_runs_against_the_installed_library(installed, re
     assert [ran.stdout] == simulated_outputs(model.tflite(), [b"\7" * 4], [10])
 
 
-def build_link_flags():
-    """A library that was built with a sanitizer needs it at the link as well."""
-    return sorted(set(re.findall(r"-fsanitize=[a-z,]+", (BUILD / "compile_commands.json").read_text())))
+def compiler():
+    """A library that was built with sanitizers needs them, from the same compiler, at the link as well."""
+    if not SANITIZED:
+        return ["c++"]
+    [tpud] = [each for each in introspect("targets") if each["name"] == "tpud"]
+    return [*tpud["target_sources"][0]["compiler"], f"-fsanitize={SANITIZERS}"]
 
 
 @pytest.mark.parametrize(("page", "program"), [("tpuctl.1", TPUCTL), ("tpud.8", TPUD)])

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from support.programs import BUILD, SOURCE, TPUD
 from support.rpc import PATIENCE, refused
+from support.sanitizers import sanitizer_settings
 
 
 @pytest.fixture
@@ -42,6 +43,7 @@ def test_passed_sockets_readiness_and_the_watchdog(make_daemon):
         manager.bind(str(daemon.folder / "notify"))
         manager.settimeout(PATIENCE)
         settings = [f"--setenv=NOTIFY_SOCKET={daemon.folder}/notify", "--setenv=WATCHDOG_USEC=20000"]
+        settings += [f"--setenv={name}" for name in sanitizer_settings()]
         sockets = ["-l", daemon.socket, "-l", daemon.guest_socket, "--fdname=tpud.socket:guest"]
         daemon.process = subprocess.Popen(
             ["systemd-socket-activate", *settings, *sockets, *daemon.command], stderr=subprocess.DEVNULL

@@ -6,10 +6,7 @@ import socketserver
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.delegate import unless_sanitized
 from support.in_process import SMALL, check, inferences, inputs_of
-
-pytestmark = unless_sanitized
 
 
 def test_the_device_option_counts_initialized_devices_and_then_holds(program, daemon):

@@ -3,12 +3,9 @@
 import contextlib
 import ctypes
 
-from support.delegate import unless_sanitized
 from support.emulated_outputs import emulated_outputs
 from support.in_process import MANY, SMALL, check, inferences, inputs_of
 from support.interpreter import structure
-
-pytestmark = unless_sanitized
 
 PCI, USB = range(2)
 

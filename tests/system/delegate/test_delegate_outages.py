@@ -7,13 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.daemon import wait_until
-from support.delegate import share_through_outages, unless_sanitized
+from support.delegate import share_through_outages
 from support.in_process import LARGE, MANY, SMALL, await_text, check, forked, inferences
 from support.inference import simulated_outputs
 from support.models import Model, Tensor, noise
 from support.rpc import PATIENCE
-
-pytestmark = unless_sanitized
 
 
 def test_start_up_waits_for_the_daemon_and_then_for_a_device(program, make_daemon, capfd):

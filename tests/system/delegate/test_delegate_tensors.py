@@ -6,14 +6,12 @@ import struct
 from dataclasses import replace
 
 import pytest
-from support.delegate import operator_of, unless_sanitized
+from support.delegate import operator_of
 from support.emulated_outputs import emulated_outputs
 from support.in_process import MANY, SMALL, check, inputs_of, simulated
 from support.inference import simulated_outputs
 from support.interpreter import EDGE_TPU_CONTEXT, Interpreter
 from support.models import Model, Tensor, noise
-
-pytestmark = unless_sanitized
 
 
 def test_tensors_keep_the_operators_order_and_an_unread_output_is_skipped(program, coral):
