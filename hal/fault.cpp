@@ -16,6 +16,7 @@ std::string_view usual_hint(Cause cause) {
     case Cause::FirmwareMissing: return "run 'tpuctl firmware import FILE'";
     case Cause::NoPermission:
     case Cause::NodeAbsent: return "run 'tpuctl doctor'";
+    case Cause::NoDescriptors: return "raise LimitNOFILE, or evict a client; tpud resumes by itself";
     case Cause::TooHot: return "give the device more air, or lower its clock; tpud resumes once it has cooled";
     case Cause::Refused: return "try again; if it repeats, unplug the device and plug it in again";
     }

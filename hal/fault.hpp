@@ -27,6 +27,8 @@ enum class Cause {
     NoPermission,
     /// The device has no node here, as in a container. Worth a few tries: the node comes after the sysfs entry.
     NodeAbsent,
+    /// The daemon is out of file descriptors. Worth a few tries: clients give them back.
+    NoDescriptors,
     TooHot,
     /// The device would not start or stop, and another try will not help.
     Refused,
@@ -34,7 +36,7 @@ enum class Cause {
 
 constexpr auto names_of(Cause) {
     return names("unplugged", "held", "foreign_reset", "transfer_failed", "stalled", "wedged", "stuck", "cancelled",
-                 "firmware_missing", "no_permission", "node_absent", "too_hot", "refused");
+                 "firmware_missing", "no_permission", "node_absent", "no_descriptors", "too_hot", "refused");
 }
 
 /// The device has gone, or another program has it: there is nothing to repair, and no run is to blame.
@@ -42,8 +44,10 @@ constexpr bool is_loss(Cause cause) {
     return cause == Cause::Unplugged || cause == Cause::Held || cause == Cause::ForeignReset;
 }
 
-/// It may pass by itself, because udev can be late.
-constexpr bool cannot_open_node(Cause cause) { return cause == Cause::NoPermission || cause == Cause::NodeAbsent; }
+/// It may pass by itself, because udev can be late, and clients leave.
+constexpr bool cannot_open_node(Cause cause) {
+    return cause == Cause::NoPermission || cause == Cause::NodeAbsent || cause == Cause::NoDescriptors;
+}
 
 /// A device fault, to throw. Without a `hint` it gets the usual one for its cause.
 Error fault(Cause cause, std::string message, std::string hint = {});

@@ -5,6 +5,7 @@
 #include "drivers/coral/hardware.hpp"
 #include "drivers/coral/usb.hpp"
 #include "lib/coral/sysfs.hpp"
+#include "lib/runtime/log.hpp"
 
 namespace tpud::coral {
 namespace {
@@ -28,16 +29,20 @@ public:
 
     std::vector<hal::Port> ports() override {
         std::vector<hal::Port> ports;
-        last_names_.clear();
-        for (Stick& stick : find_sticks()) {
-            ports.push_back({std::move(stick.port)});
-            last_names_[ports.back()] = std::move(stick.name);
-        }
+        unless_blind([&] {
+            std::vector<Stick> sticks = find_sticks();
+            last_names_.clear();
+            for (Stick& stick : sticks) {
+                ports.push_back({std::move(stick.port)});
+                last_names_[ports.back()] = std::move(stick.name);
+            }
+        });
         return ports;
     }
 
     std::optional<hal::Sighting> look(const hal::Port& port) override {
-        const auto stick = stick_at(port);
+        std::optional<Stick>& stick = last_seen_[port];
+        unless_blind([&] { stick = stick_at(port); });
         if (!stick) return std::nullopt;
         hal::Sighting sighting{
             .location = stick->location(),
@@ -58,6 +63,15 @@ public:
     void import_firmware(ByteView file) override { shared_->firmware.import(file); }
 
 private:
+    /// With no descriptor to read sysfs with, the bus counts as unchanged: a stick that is open goes on working.
+    static void unless_blind(const std::function<void()>& read) {
+        try {
+            read();
+        } catch (const Error& error) {
+            log::debug("cannot look at the bus: {}", error.message());
+        }
+    }
+
     std::optional<Stick> stick_at(const hal::Port& port) const {
         if (const auto known = last_names_.find(port); known != last_names_.end()) {
             if (auto stick = read_stick(known->second); stick && stick->port == port.path) return stick;
@@ -69,6 +83,7 @@ private:
     std::optional<UdevWatch> udev_;
     /// Spares each look() a walk over the whole bus.
     std::map<hal::Port, std::string> last_names_;
+    std::map<hal::Port, std::optional<Stick>> last_seen_;
 };
 
 }  // namespace

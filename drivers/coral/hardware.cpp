@@ -1,9 +1,14 @@
 #include "drivers/coral/hardware.hpp"
 
+#include <sys/eventfd.h>
+
+#include <array>
+
 #include "drivers/coral/chip.hpp"
 #include "drivers/coral/dfu.hpp"
 #include "drivers/coral/executor.hpp"
 #include "hal/fault.hpp"
+#include "lib/base/unique_fd.hpp"
 #include "lib/coral/node.hpp"
 
 namespace tpud::coral {
@@ -17,6 +22,15 @@ constexpr Duration drain_patience = 400ms;
 /// How long a stick may stay on the bus as it was, after a reset that should have changed it.
 constexpr Duration departure_patience = 3s;
 constexpr Duration udev_patience = 1s;
+
+/// libusb opens several, and reports the lack of one as a fault of the device.
+void require_descriptors() {
+    std::array<UniqueFd, 8> trial;
+    for (UniqueFd& fd : trial) {
+        fd = UniqueFd(::eventfd(0, EFD_CLOEXEC));
+        if (!fd) throw hal::fault(Cause::NoDescriptors, "the daemon has run out of descriptors");
+    }
+}
 
 class CoralHardware final : public hal::Hardware {
 public:
@@ -95,6 +109,7 @@ private:
     bool claimed() const { return usb_ && usb_->claimed(); }
 
     Stick locate() const {
+        require_descriptors();
         if (auto stick = find_stick(port_.path)) return std::move(*stick);
         throw hal::fault(Cause::Unplugged, "there is no stick at " + port_.path);
     }

@@ -8,12 +8,18 @@
 #include <climits>
 
 #include "lib/base/c_ptr.hpp"
+#include "lib/base/error.hpp"
 
 namespace tpud::coral {
+
+void check_descriptors(const std::string& path) {
+    if (errno == EMFILE || errno == ENFILE) fail_errno("cannot open {}", path);
+}
 
 std::vector<std::string> names_in(const std::string& folder) {
     std::vector<std::string> names;
     const CPtr<DIR, ::closedir> listing(::opendir(folder.c_str()));
+    if (!listing) check_descriptors(folder);
     while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
         if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
     }

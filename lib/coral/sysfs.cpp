@@ -29,6 +29,7 @@ constexpr UsbId application_id{0x18d1, 0x9302};
 /// 0 if the attribute cannot be read, which none of those used here otherwise holds.
 unsigned read_number(const fs::path& attribute, int base = 10) {
     const UniqueFd file(::open(attribute.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) check_descriptors(attribute);
     std::array<char, 16> text{};
     const ssize_t size = file ? ::read(file.get(), text.data(), text.size()) : 0;
     unsigned number = 0;
