@@ -15,12 +15,23 @@ constexpr std::size_t most_attached = 1024;
 }  // namespace
 
 SharedMemory::SharedMemory(const HandleContext& context)
-    : budget_(context.memory),
+    : mailbox_(context.loop.mailbox()),
+      unmapper_(context.loop, "tpud-unmap"),
+      budget_(context.memory),
       lifetime_(from_seconds(context.limits.handle_expiry_seconds)),
       leases_(context, "lease", most_leases),
       attached_(context, "memory", most_attached),
       expiry_(context.loop, [this] { expire(); }) {
     budget_.add_reclaimer([this](std::optional<UserId> user) { return drop_unused_segments(user, Instant::max()); });
+}
+
+template <typename T>
+std::shared_ptr<T> SharedMemory::freed_off_loop(std::shared_ptr<T> object) {
+    T* const pointer = object.get();
+    const auto owner = std::make_shared<std::shared_ptr<T>>(std::move(object));
+    return {pointer, [this, owner, mailbox = mailbox_](T*) {
+                mailbox.post([this, owner] { unmapper_.submit([owner] { owner->reset(); }, [](const Failure&) {}); });
+            }};
 }
 
 memory::BlankTensor SharedMemory::allocate(UserId user, const TensorSpec& spec) {
@@ -33,10 +44,11 @@ memory::BlankTensor SharedMemory::allocate(UserId user, const TensorSpec& spec) 
         pool_bytes += each.segment->mapping().bytes().size();
     }
     const std::size_t size = memory::Segment::next_size(spec.byte_size(), pool_bytes);
-    auto segment = std::make_shared<memory::Segment>(size, budget_.charge(user, size, "shared memory"));
+    Charge charge = budget_.charge(user, size, "shared memory");
+    auto segment = freed_off_loop(std::make_shared<memory::Segment>(size));
     if (!expiry_.active()) expiry_.start(lifetime_);
     return *pools_[user]
-                .emplace_back(PoolSegment{new_handle("pool"), std::move(segment), now()})
+                .emplace_back(PoolSegment{new_handle("pool"), std::move(segment), std::move(charge), now()})
                 .segment->allocate(spec);
 }
 
@@ -83,8 +95,10 @@ SharedFd SharedMemory::open(UserId user, std::string_view memory) const {
 
 std::string SharedMemory::attach(const Peer& peer, const UniqueFd& memfd) {
     const std::size_t size = memory::size_of_sealed_memory(memfd.get());
+    Charge charge = budget_.charge(peer.user, size, "the memory");
+    auto mapping = std::make_shared<const memory::Mapping>(memfd.get(), size, memory::Mapping::Access::Read);
     return attached_.add(peer,
-                         std::make_shared<Attached>(memfd.get(), size, budget_.charge(peer.user, size, "the memory")));
+                         std::make_shared<Attached>(Attached{std::move(charge), freed_off_loop(std::move(mapping))}));
 }
 
 Tensor SharedMemory::resolve(const Peer& peer, const TensorSpec& spec, const Place& place) {
@@ -92,7 +106,7 @@ Tensor SharedMemory::resolve(const Peer& peer, const TensorSpec& spec, const Pla
         if (place.memory.starts_with("pool"))
             fail(Status::InvalidArgument, "a tensor in the daemon's pool needs its 'lease'");
         auto attached = attached_.use(peer, place.memory);
-        const ByteView bytes = attached->mapping.slice(place.offset, spec.byte_size());
+        const ByteView bytes = attached->mapping->slice(place.offset, spec.byte_size());
         return {spec, bytes, std::move(attached)};
     }
     const std::shared_ptr<Tensor> lent = leases_.use(peer, place.lease);

@@ -42,24 +42,27 @@ private:
     struct PoolSegment {
         std::string handle;
         std::shared_ptr<memory::Segment> segment;
+        Charge charge;
         Instant last_used;
         /// Replies that wait to be sent share one copy of its descriptor, however many there are.
         mutable std::weak_ptr<const UniqueFd> passing;
     };
 
     struct Attached {
-        Attached(int fd, std::size_t size, Charge cost)
-            : charge(std::move(cost)), mapping(fd, size, memory::Mapping::Access::Read) {}
-
         Charge charge;
-        memory::Mapping mapping;
+        std::shared_ptr<const memory::Mapping> mapping;
     };
 
+    /// The same object, but it ends on the worker. Freeing a gigabyte takes the kernel a quarter of a second.
+    template <typename T>
+    std::shared_ptr<T> freed_off_loop(std::shared_ptr<T> object);
     const PoolSegment* find_segment(UserId user, const auto& matches) const;
     const PoolSegment& segment_called(UserId user, std::string_view memory) const;
     bool drop_unused_segments(std::optional<UserId> user, Instant used_before);
     void expire();
 
+    Mailbox mailbox_;
+    Worker unmapper_;
     MemoryBudget& budget_;
     Duration lifetime_;
     std::map<UserId, std::vector<PoolSegment>> pools_;

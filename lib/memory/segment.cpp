@@ -29,11 +29,8 @@ std::size_t Segment::next_size(std::size_t bytes, std::size_t existing) {
     return round_up(std::max(bytes, std::clamp(existing, smallest, 16 * MiB)), smallest);
 }
 
-Segment::Segment(std::size_t size, std::shared_ptr<const void> keep)
-    : keep_(std::move(keep)),
-      fd_(make_memfd(size)),
-      mapping_(fd(), size, Mapping::Access::ReadWrite),
-      free_{{0, size}} {
+Segment::Segment(std::size_t size)
+    : fd_(make_memfd(size)), mapping_(fd(), size, Mapping::Access::ReadWrite), free_{{0, size}} {
     // Our own mapping predates the seal, and so stays writable.
     if (::fcntl(fd(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) != 0) {
         fail_errno("cannot seal shared memory (it needs Linux 5.1)");

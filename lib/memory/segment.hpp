@@ -23,8 +23,7 @@ public:
     /// How large to make the next segment, for a tensor of `bytes` that fits in none of the `existing` bytes.
     static std::size_t next_size(std::size_t bytes, std::size_t existing);
 
-    /// `keep` lives as long as the segment does.
-    explicit Segment(std::size_t size, std::shared_ptr<const void> keep = nullptr);
+    explicit Segment(std::size_t size);
 
     /// Nothing if there is no room. The piece is free again once the last copy of the tensor has gone.
     std::optional<BlankTensor> allocate(const TensorSpec& spec);
@@ -36,7 +35,6 @@ public:
 private:
     void free(std::size_t offset, std::size_t size);
 
-    std::shared_ptr<const void> keep_;
     UniqueFd fd_;
     Mapping mapping_;
     mutable std::mutex mutex_;
