@@ -247,12 +247,6 @@ def test_a_file_that_shrinks_fails_the_lost_elements_in_their_turn(connection, f
     assert iterator.drain(1) == []
 
 
-def test_a_pipe_is_refused(connection):
-    reader, writer = os.pipe()
-    with open(reader) as pipe, open(writer, "w"), refused("INVALID_ARGUMENT", "regular file"):
-        Iterator(connection).init([stage("npy")], file=pipe)
-
-
 def test_a_file_far_larger_than_the_memory_limit_streams(simulate, file_of):
     iterator = Iterator(simulate(1, "--max-user-memory-bytes", 2**22).connect(), 1, ["uint8"], [[2**16]])
     file = file_of(b"")

@@ -1,6 +1,5 @@
 """JSON-RPC 2.0 on the socket: the specification, framing, limits and permissions."""
 
-import contextlib
 import json
 import os
 import socket
@@ -145,42 +144,6 @@ def test_a_half_closed_client_is_dropped_when_it_hangs_up(daemon):
         daemon.call("initialize", devices=["sim0"])
         assert connection.notification()["device"] == "sim0"
     wait_until(lambda: daemon.call("status")["clients"] == 1)
-
-
-def test_a_client_that_never_reads_is_slowed_and_loses_nothing(daemon):
-    connection = daemon.connect()
-    request = b'{"jsonrpc":"2.0","id":1,"method":"status"}\n'
-    connection.socket.settimeout(0.3)
-    sent = 0
-    with contextlib.suppress(TimeoutError):
-        while sent < 50_000_000:
-            sent += connection.socket.send((request * 1000)[sent % len(request) :])
-    assert sent < 5_000_000
-    assert daemon.call("status")
-    connection.socket.settimeout(60)
-    assert all("result" in connection.read() for _ in range(sent // len(request)))
-
-
-def test_a_full_daemon_still_admits_an_administrator(simulate):
-    daemon = simulate(1, "--max-connections", 2)
-    for _ in range(2):
-        daemon.connect().call("status")
-    assert "max-connections" in daemon.connect(daemon.guest_socket).read()["error"]["message"]
-    assert daemon.call("shutdown")["success"]
-
-
-def test_too_many_descriptors_end_only_that_connection(daemon):
-    def open_files():
-        return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
-
-    other = daemon.connect()
-    wait_until(lambda: other.call("status")["clients"] == 1)
-    before = open_files()
-    with open(os.devnull) as file, daemon.connect() as connection, refused("RESOURCE_EXHAUSTED", "descriptors"):
-        connection.call("status", fds=[file.fileno()] * 200)
-    assert other.call("status")["clients"] == 1
-    # Writing the state file takes a descriptor for a moment.
-    wait_until(lambda: open_files() <= before, "the descriptors to be closed")
 
 
 def test_a_reply_past_the_limit_becomes_an_error(simulate):

@@ -167,6 +167,7 @@ def test_flags_win_over_the_file(make_daemon):
         ("clock = high", ""),
         ('clock = "turbo"', "low, medium, high, max"),
         ('auto-initialize = "perhaps"', "perhaps"),
+        ("auto-initialize = 7", "true or false"),
         ("[daemon]", "no sections"),
     ],
 )

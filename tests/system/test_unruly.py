@@ -1,0 +1,54 @@
+"""Ill-behaved clients cost the daemon only so much, and only while they stay. tests/bench times them."""
+
+import os
+from pathlib import Path
+
+import pytest
+import unruly
+from support.daemon import ORDINARY_USER, wait_until
+from unruly.wire import last_words
+
+MEGABYTE = 1e6
+
+
+def open_files(daemon):
+    return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+
+
+def memory(daemon, field):
+    lines = Path(f"/proc/{daemon.process.pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
+
+
+@pytest.mark.parametrize("name", unruly.CLIENTS)
+def test_the_daemon_withstands_a_client_that(make_daemon, name):
+    daemon = unruly.start(make_daemon())
+    files, resident = open_files(daemon), memory(daemon, "VmRSS")
+    with unruly.CLIENTS[name](daemon):
+        assert daemon.call("shutdown", devices=["sim63"])["success"]
+        assert open_files(daemon) < 3000
+
+    wait_until(lambda: daemon.call("status")["clients"] == 1, "its connections to close")
+    # The user's pool of shared memory stays, for the next process.
+    wait_until(lambda: open_files(daemon) <= files + 2, "its descriptors to close")
+    # A sanitizer reserves terabytes, and holds on to freed memory.
+    if memory(daemon, "VmSize") < 1e12:
+        assert memory(daemon, "VmHWM") < resident + 256 * MEGABYTE
+        wait_until(lambda: memory(daemon, "VmRSS") < resident + 48 * MEGABYTE, "its memory to be freed")
+    assert daemon.call("shutdown")["success"]
+
+
+def test_a_user_who_fills_the_daemon_locks_nobody_else_out(simulate, as_root):
+    daemon = simulate(1, "--max-connections", 16)
+    with unruly.CLIENTS["opens_every_connection"](daemon):
+        assert daemon.tpuctl_json("list", **ORDINARY_USER)["devices"]
+
+
+def test_an_administrator_s_leaking_process_leaves_room_for_another(simulate):
+    daemon = simulate(1, "--max-connections", 16)
+    first = daemon.connect()
+    wait_until(lambda: first.call("status")["clients"] == 1)
+    for _ in range(15):
+        daemon.connect().call("status")
+    assert "max-connections" in last_words(daemon.connect())
+    assert daemon.tpuctl_json("shutdown")["success"]
