@@ -2,7 +2,7 @@ daemon_needs = [dataset_dep, hal_dep, memory_dep, options_dep, rpc_dep, dependen
 driver_deps = [coral_driver_dep, sim_dep]
 
 daemon_dep = declare_dependency(
-  dependencies: [daemon_needs, driver_deps],
+  dependencies: [daemon_needs, driver_deps, message_parser_dep],
   link_with: static_library(
     'daemon',
     'collectives/copier.cpp',
@@ -52,6 +52,7 @@ daemon_dep = declare_dependency(
     'server/connection.cpp',
     'server/dispatch.cpp',
     'server/impatience.cpp',
+    'server/large_messages.cpp',
     'server/listener.cpp',
     'server/method.cpp',
     'server/outbox.cpp',

@@ -1,7 +1,5 @@
 #include "daemon/server/connection.hpp"
 
-#include <malloc.h>
-#include <nlohmann/json.hpp>
 #include <poll.h>
 
 #include <utility>
@@ -131,7 +129,7 @@ void Connection::serve(const rpc::Frame& frame) {
     } else {
         std::shared_ptr<const Json> message;
         try {
-            message = std::make_shared<const Json>(parse_json(frame.text));
+            message = shared_.parser.parse(frame.text);
         } catch (const Error& error) {
             refuse(error);
             return;
@@ -141,39 +139,21 @@ void Connection::serve(const rpc::Frame& frame) {
 }
 
 /// The connection leaves its framer alone meanwhile, which keeps `text` valid and its messages in order.
-/// A tree takes up to twenty times the memory of its text, so connections take turns to have one.
 void Connection::parse_off_loop(std::string_view text) {
     parsing_ = true;
-    shared_.parses.push(peer_, [self = shared_from_this(), text] { self->parse(text); });
-    if (!shared_.parsing) parse_next();
-}
-
-void Connection::parse_next() {
-    shared_.parsing = !shared_.parses.empty();
-    if (shared_.parsing) shared_.parses.pop()();
-}
-
-void Connection::parse(std::string_view text) {
-    const auto message = std::make_shared<std::shared_ptr<const Json>>();
-    const auto free_tree = [message, large = text.size() > MiB] {
-        message->reset();
-        if (large) ::malloc_trim(0);
+    const auto self = shared_from_this();
+    const auto parsed = [this, self](const Failure& failure, const std::shared_ptr<const Json>& tree, Task done) {
+        after_message_ = std::move(done);
+        if (failure) refuse(*failure);
+        if (!failure && open()) batch_ = dispatch(self, tree, true);
+        batch_ ? wake() : end_message();
     };
-    const auto next = [this, self = shared_from_this()](const Failure&) {
+    const auto resume = [this, self] {
         parsing_ = false;
         wake();
-        parse_next();
     };
-    shared_.bulk_worker.submit(
-        [message, text = std::string(open() ? text : "0")] {
-            *message = std::make_shared<const Json>(parse_json(text));
-        },
-        [this, message, free_tree, next](const Failure& failure) {
-            after_message_ = [this, free_tree, next] { shared_.bulk_worker.submit(free_tree, next); };
-            if (failure) refuse(*failure);
-            if (!failure && open()) batch_ = dispatch(shared_from_this(), *message, true);
-            batch_ ? wake() : end_message();
-        });
+    shared_.large_messages.parse(peer_,
+                                 {[self, text] { return std::string(self->open() ? text : "0"); }, parsed, resume});
 }
 
 void Connection::refuse(const Error& error) {

@@ -3,9 +3,11 @@
 #include <unordered_set>
 
 #include "daemon/memory_budget.hpp"
+#include "daemon/server/large_messages.hpp"
 #include "daemon/server/outbox.hpp"
 #include "daemon/server/turns.hpp"
 #include "lib/rpc/framer.hpp"
+#include "lib/rpc/message_parser.hpp"
 
 namespace tpud {
 
@@ -29,10 +31,9 @@ public:
         std::function<void(const Peer&)> on_closed;
         Turns turns{loop};
         PassedDescriptors passed{loop};
-        /// The large messages that wait for the one that is `parsing`.
-        RoundRobin parses;
-        bool parsing = false;
+        rpc::MessageParser parser;
         Worker bulk_worker{loop, "tpud-json"};
+        LargeMessages large_messages{loop, bulk_worker};
         std::vector<char> read_buffer = std::vector<char>(64 * KiB);
     };
 
@@ -76,8 +77,6 @@ private:
     void serve_messages(Instant deadline);
     void serve(const rpc::Frame& frame);
     void parse_off_loop(std::string_view text);
-    void parse(std::string_view text);
-    void parse_next();
     void refuse(const Error& error);
     void end_message();
     void account_for_buffers();
