@@ -30,11 +30,13 @@ public:
             rows.clear();
         };
 
+        // No limit on memory bounds a batch of empty rows, and there is nothing in them to read.
+        const bool empty_rows = layout().element_bytes() == 0;
         for (const Pick& pick : picks) {
             const std::uint64_t first = pick.index * size_;
             const std::size_t count = std::min<std::uint64_t>(size_, input().layout().size - first);
             if (count < size_) by_slot[pick.slot] = {.slot = pick.slot, .rows = static_cast<std::int64_t>(count)};
-            for (std::size_t row = 0; row < count; ++row) {
+            for (std::size_t row = 0; row < count && !empty_rows; ++row) {
                 rows.push_back({first + row, pick.slot * size_ + row, pick.pass});
                 if (rows.size() == stride) read_rows();
             }
