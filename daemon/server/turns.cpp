@@ -23,13 +23,18 @@ Task RoundRobin::pop() {
 
 void Turns::wait(const Peer& peer, Task turn) {
     waiting_.push(peer, std::move(turn));
-    if (!next_round_.active()) next_round_.start(0s);
+    if (!next_round_.active()) next_round_.start_in_this_round();
+}
+
+void Turns::count(Duration taken) {
+    spent_ = spent() + taken;
+    counted_in_ = loop_.round();
 }
 
 void Turns::play_round() {
     // Set first, so that a turn that throws strands no other.
     next_round_.start(0s);
-    for (spent_ = 0s; spent_ < round && !waiting_.empty();) waiting_.pop()();
+    while (spent() < round && !waiting_.empty()) waiting_.pop()();
     if (waiting_.empty()) next_round_.stop();
 }
 

@@ -29,22 +29,26 @@ public:
     /// A turn starts no further request after this long.
     static constexpr Duration length = 250us;
 
-    explicit Turns(EventLoop& loop) : next_round_(loop, [this] { play_round(); }) {}
+    explicit Turns(EventLoop& loop) : loop_(loop), next_round_(loop, [this] { play_round(); }) {}
 
     /// Whether a turn may start without waiting.
-    bool vacant() const { return spent_ < round && waiting_.empty(); }
+    bool vacant() const { return spent() < round && waiting_.empty(); }
     /// Calls `turn` later, and never from inside this call.
     void wait(const Peer& peer, Task turn);
     /// After every turn, whether or not it waited.
-    void count(Duration spent) { spent_ += spent; }
+    void count(Duration taken);
 
 private:
     static constexpr Duration round = 1ms;
 
     void play_round();
+    /// In the loop's present round.
+    Duration spent() const { return counted_in_ == loop_.round() ? spent_ : 0s; }
 
+    const EventLoop& loop_;
     RoundRobin waiting_;
     Duration spent_ = 0s;
+    std::uint64_t counted_in_ = 0;
     Timer next_round_;
 };
 

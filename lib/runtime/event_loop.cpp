@@ -60,6 +60,12 @@ void Trigger::arm(const Duration* delay) {
     active_ = true;
 }
 
+void Trigger::activate() {
+    stop();
+    event_active(event_, EV_TIMEOUT, 0);
+    active_ = true;
+}
+
 void Trigger::stop() {
     if (active_) event_del(event_);
     active_ = false;
@@ -102,7 +108,9 @@ EventLoop::~EventLoop() {
     unread.swap(mailbox_.queue_->tasks);
 }
 
-void EventLoop::run() { event_base_dispatch(base_.get()); }
+void EventLoop::run() {
+    while (event_base_loop(base_.get(), EVLOOP_ONCE) == 0 && event_base_got_break(base_.get()) == 0) ++round_;
+}
 
 void EventLoop::stop() { event_base_loopbreak(base_.get()); }
 

@@ -39,6 +39,7 @@ protected:
     Trigger(EventLoop& loop, int source, short kind, Task task);
     ~Trigger();
     void arm(const Duration* delay);
+    void activate();
 
 private:
     static void fire(int source, short kind, void* self);
@@ -54,6 +55,8 @@ public:
     Timer(EventLoop& loop, Task task);
     /// Replaces any earlier start.
     void start(Duration delay) { arm(&delay); }
+    /// Fires before the loop next looks for news, so a task that always did this to itself would starve the rest.
+    void start_in_this_round() { activate(); }
 };
 
 /// Fires while a descriptor is ready. It must be destroyed before the descriptor is closed.
@@ -81,6 +84,8 @@ public:
 
     void run();
     void stop();
+    /// Changes each time that the loop looks for news.
+    std::uint64_t round() const { return round_; }
 
     const Mailbox& mailbox() const { return mailbox_; }
     void post(Task task) const { mailbox_.post(std::move(task)); }
@@ -92,6 +97,7 @@ private:
     std::unique_ptr<event_base, void (*)(event_base*)> base_;
     Mailbox mailbox_;
     std::unique_ptr<FdWatch> mail_watch_;
+    std::uint64_t round_ = 0;
 };
 
 }  // namespace tpud
