@@ -53,6 +53,9 @@ void add_memory_methods(MethodTable& table, SharedMemory& shared) {
         .handler =
             [&](const CallPtr& call) {
                 const Json& leases = *call->params().find("leases");
+                // Twice what a user can hold. A message has room for enough to stall the loop.
+                constexpr std::size_t most = 16384;
+                if (leases.size() > most) fail(Status::ResourceExhausted, "'leases' holds at most {} handles", most);
                 if (!std::all_of(leases.begin(), leases.end(), [](const Json& lease) { return lease.is_string(); })) {
                     fail(Status::InvalidArgument, "'leases' must be a list of strings");
                 }

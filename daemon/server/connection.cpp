@@ -50,8 +50,10 @@ void Connection::on_ready() {
 }
 
 void Connection::wake() {
-    if (open() && !std::exchange(awake_, true))
-        shared_.turns.wait(peer_, [self = shared_from_this()] { self->take_turn(); });
+    if (!open() || std::exchange(awake_, true)) return;
+    // Everybody's large messages wait for a large batch, so it must not queue behind its process's other connections.
+    static const Peer express_lane;
+    shared_.turns.wait(after_message_ ? express_lane : peer_, [self = shared_from_this()] { self->take_turn(); });
 }
 
 /// All that a connection does happens in a turn, which the loop starts. Any failure in one ends the connection.

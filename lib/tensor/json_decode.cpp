@@ -117,6 +117,9 @@ DType decode_dtype(const Json& name) {
 
 Shape decode_shape(const Json& dims) {
     if (!dims.is_array()) fail(Status::InvalidArgument, "a shape must be a list of integers, not {}", describe(dims));
+    // Before reading them: a message has room for millions, and this runs on the daemon's event loop.
+    if (dims.size() > Shape::max_rank)
+        fail(Status::InvalidArgument, "a shape has {} dimensions, and the limit is {}", dims.size(), Shape::max_rank);
     std::vector<std::int64_t> numbers;
     for (const Json& dim : dims) {
         const auto number = to_integer<std::int64_t>(dim);
