@@ -15,6 +15,7 @@ from support.emulated_outputs import emulated_outputs
 from support.inference import Loaded
 from support.models import Model
 from support.rpc import Connection, refused
+from support.sanitizers import SANITIZERS
 from unruly.wire import guest, last_words, line, request
 
 
@@ -79,6 +80,8 @@ def test_a_disk_that_takes_no_writes_costs_only_the_saving(on_small_disk, spoil,
 @contextlib.contextmanager
 def starved(daemon, limit=None):
     """Leaves the daemon no descriptor to open. Gives an administrator's connection that was made before."""
+    if "undefined" in SANITIZERS:
+        pytest.skip("UndefinedBehaviorSanitizer needs a pipe to check a vptr, and without one calls it invalid")
     pid = daemon.process.pid
     connection = daemon.connect()
     wait_until(lambda: connection.call("status")["clients"] == 1)

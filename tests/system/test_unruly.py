@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import unruly
 from support.daemon import ORDINARY_USER, wait_until
+from support.sanitizers import SANITIZED
 from unruly.wire import last_words
 
 MEGABYTE = 1e6
@@ -31,10 +32,10 @@ def test_the_daemon_withstands_a_client_that(make_daemon, name):
     wait_until(lambda: daemon.call("status")["clients"] == 1, "its connections to close")
     # The user's pool of shared memory stays, for the next process.
     wait_until(lambda: open_files(daemon) <= files + 2, "its descriptors to close")
-    # A sanitizer reserves terabytes, and holds on to freed memory.
-    if memory(daemon, "VmSize") < 1e12:
+    # A sanitizer holds on to freed memory.
+    if not SANITIZED:
         assert memory(daemon, "VmHWM") < resident + 256 * MEGABYTE
-        wait_until(lambda: memory(daemon, "VmRSS") < resident + 48 * MEGABYTE, "its memory to be freed")
+        wait_until(lambda: memory(daemon, "VmRSS") < resident + 32 * MEGABYTE, "its memory to be freed")
     assert daemon.call("shutdown")["success"]
 
 

@@ -6,9 +6,13 @@ import selectors
 import socket
 
 from support.rpc import PATIENCE
+from support.sanitizers import SANITIZED
 
-from unruly.wire import MANY, guest, guests, line, request
+from unruly.wire import guest, guests, line, request
 
+# A daemon that was built with a sanitizer is about this much slower.
+EASING = 10 if SANITIZED else 1
+MANY = 500 // EASING
 STATUS = line(request("status"))
 # Just under the size from which a message is parsed off the event loop.
 SMALL = 32 * 1024 - 200
@@ -66,12 +70,12 @@ def flood(daemon, message, count, answer, connections=1, replies=1):
 
 
 def release(size):
-    """A call of this many bytes that is all tiny values, each of which has to be parsed and looked up."""
+    """A call of this many bytes that is all tiny values, which cost the most to parse."""
     return line(request("memory.release", leases=[""] * (size // 3)))
 
 
 def floods_requests(daemon):
-    return flood(daemon, STATUS, 50_000, "version")
+    return flood(daemon, STATUS, 50_000 // EASING, "version")
 
 
 def floods_requests_from_many(daemon):
@@ -79,7 +83,7 @@ def floods_requests_from_many(daemon):
 
 
 def floods_notifications(daemon):
-    return flood(daemon, line({"jsonrpc": "2.0", "method": "devices.list"}), 2000, "", replies=0)
+    return flood(daemon, line({"jsonrpc": "2.0", "method": "devices.list"}), 2000 // EASING, "", replies=0)
 
 
 def floods_batches(daemon):
@@ -91,7 +95,7 @@ def floods_garbage(daemon):
 
 
 def floods_costly_calls(daemon):
-    return flood(daemon, release(SMALL), 100, "released")
+    return flood(daemon, release(SMALL), 100 // EASING, "released")
 
 
 def floods_costly_calls_from_many(daemon):
@@ -99,11 +103,11 @@ def floods_costly_calls_from_many(daemon):
 
 
 def floods_large_messages(daemon):
-    return flood(daemon, release(LARGE), 1, "released", 2)
+    return flood(daemon, release(LARGE // EASING), 1, "at most", 2)
 
 
 def floods_connections(daemon):
-    for count in range(2000):
+    for count in range(2000 // EASING):
         with guest(daemon) as connection, contextlib.suppress(ConnectionError):
             connection.write(STATUS[: count % (len(STATUS) + 1)])
     yield

@@ -5,9 +5,6 @@ import json
 
 from support.rpc import Connection
 
-# Many connections, and yet well under max-connections.
-MANY = 500
-
 
 def line(message):
     return json.dumps(message, separators=(",", ":")).encode() + b"\n"
