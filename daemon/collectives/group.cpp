@@ -148,7 +148,7 @@ void Group::tell(const Member& member, const Error& error) {
 }
 
 void Group::fail_all(const Error& why) {
-    for (const InstanceKey key : open_keys()) fail(key, why);
+    while (busy()) fail(instances_.begin()->first, why);
 }
 
 void Group::device_changed(const KnownDevice& device) {
@@ -227,13 +227,6 @@ void Group::describe(JsonWriter& json) const {
 Error Group::about(InstanceKey key, const Error& error) const {
     return error.within(
         fmt::format("instance {} of group {}", static_cast<std::int32_t>(key), static_cast<std::int32_t>(key_)));
-}
-
-std::vector<InstanceKey> Group::open_keys() const {
-    std::vector<InstanceKey> keys;
-    keys.reserve(instances_.size());
-    for (const auto& [key, instance] : instances_) keys.push_back(key);
-    return keys;
 }
 
 }  // namespace tpud::collectives

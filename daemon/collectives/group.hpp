@@ -50,7 +50,6 @@ private:
     void end_grace(InstanceKey key);
     const Seat* longest_absentee(const Instance& instance) const;
     Error about(InstanceKey key, const Error& error) const;
-    std::vector<InstanceKey> open_keys() const;
 
     EventLoop& loop_;
     GroupKey key_;

@@ -6,12 +6,6 @@
 
 namespace tpud::collectives {
 
-void Groups::for_each(const auto& action) {
-    for (auto& [user, groups] : users_) {
-        for (auto& [key, group] : groups) action(group);
-    }
-}
-
 Groups::Groups(const HandleContext& context, Inventory& inventory, SharedMemory& shared)
     : loop_(context.loop),
       shared_(shared),
@@ -24,7 +18,11 @@ Groups::Groups(const HandleContext& context, Inventory& inventory, SharedMemory&
         if (groups == users_.end()) return;
         for (auto& [key, group] : groups->second) group.client_left(peer.id);
     });
-    inventory.on_state([this](KnownDevice& device) { for_each([&](Group& group) { group.device_changed(device); }); });
+    inventory.on_state([this](KnownDevice& device) {
+        for (auto& [user, groups] : users_) {
+            for (auto& [key, group] : groups) group.device_changed(device);
+        }
+    });
 }
 
 void Groups::join(const MemberPtr& member) { find_or_add(member->user, member->group).join(member); }

@@ -28,7 +28,6 @@ public:
 
 private:
     Group& find_or_add(UserId user, GroupKey key);
-    void for_each(const auto& action);
     void expire();
 
     EventLoop& loop_;

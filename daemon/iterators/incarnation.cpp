@@ -12,6 +12,11 @@ constexpr std::size_t most_rounds_in_flight = 2;
 
 }  // namespace
 
+/// Each leaves the list as it ends.
+void Incarnation::Shard::fail_gets(const Error& why) {
+    while (!gets.empty()) CallPtr(gets.front().call)->fail(why);
+}
+
 Incarnation::Incarnation(EventLoop& loop, TensorExchange& tensors, std::shared_ptr<Producer> producer,
                          ShardBuffer buffer, Charge charge)
     : loop_(loop),
@@ -36,9 +41,7 @@ void Incarnation::end(const Error& why) {
     if (ended_) return;
     const auto self = shared_from_this();
     ended_ = why;
-    for (Shard& shard : shards_) {
-        while (!shard.gets.empty()) CallPtr(shard.gets.front().call)->fail(why);
-    }
+    for (Shard& shard : shards_) shard.fail_gets(why);
     producer_ = nullptr;
     charge_ = nullptr;
     buffer_.clear();
@@ -122,7 +125,7 @@ void Incarnation::read_ahead() {
         for (std::size_t shard = 0; shard < shards_.size(); ++shard) {
             if (buffer_.at_end(shard) || buffer_.blocker(shard) || buffer_.next_index(shard) < buffer_.planned())
                 continue;
-            while (!shards_[shard].gets.empty()) CallPtr(shards_[shard].gets.front().call)->fail(error);
+            shards_[shard].fail_gets(error);
         }
     }
 }

@@ -43,6 +43,8 @@ private:
         std::list<Get> gets;
         /// How many elements are in a reply that is being made to the first get.
         std::size_t offered = 0;
+
+        void fail_gets(const Error& why);
     };
 
     void advance();
