@@ -21,6 +21,9 @@ class Tallies:
     def add(self, row, name, count=1):
         self._cells[row * len(self._columns) + self._columns[name]] += count
 
+    def of(self, row, name):
+        return self._cells[row * len(self._columns) + self._columns[name]]
+
     def __getitem__(self, name):
         return sum(self._cells[self._columns[name] :: len(self._columns)])
 

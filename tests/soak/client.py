@@ -5,9 +5,11 @@ import random
 import time
 
 from soak import excuses
-from soak.link import ENCODINGS, PATIENCE, Link
+from soak.link import ENCODINGS, Link
 
 RESTART, PAUSE, STALL = ("restart",), ("pause",), ("stall",)
+# Only a bound on a wait for what will never come. It allows for a sanitizer and a busy machine.
+PATIENCE = 180
 
 
 def wait_until(condition, what):

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 from soak import growth, roles, samples
 from soak.board import Disturbances, Tallies, shared_numbers
-from soak.client import PAUSE, RESTART, STALL, wait_until
+from soak.client import PATIENCE, PAUSE, RESTART, STALL, wait_until
 from soak.crew import Crew
 from soak.excuses import EXCUSABLE
-from soak.link import PATIENCE
 from support.rpc import RpcError
 
 CHECKED = ["inferences", "elements", "tensors"]
@@ -63,12 +62,25 @@ class World:
             print(f"{title}:", ", ".join(f"{name} {self.tallies[name]}" for name in names), flush=True)
 
 
+class Standstill:
+    """Watches a value that should keep changing."""
+
+    def __init__(self):
+        self._value = self._since = self._requests = None
+
+    def requests_during(self, value, requests):
+        """How many there have been since it last changed, or None unless that was long ago."""
+        if value != self._value:
+            self._value, self._since, self._requests = value, time.monotonic(), requests
+        return requests - self._requests if time.monotonic() > self._since + PATIENCE else None
+
+
 class Conductor:
     def __init__(self, world, crew):
         self.world, self.crew = world, crew
         self.daemon, self.tallies, self.disturbances = world.lab.daemon, world.tallies, world.disturbances
         self.random = random.Random(world.seed)
-        self.mortals = [seat for seat, role in enumerate(world.roles) if role.mortal]
+        self.requests_by = {seat: 0 for seat, role in enumerate(world.roles) if role.mortal}
 
     def conduct(self):
         plan, first = self.world.plan, None
@@ -100,16 +112,26 @@ class Conductor:
 
     def stir_until(self, goals):
         """Kills and evicts clients until the tallies have reached `goals`."""
-        lacking, deadline, next_blow = None, 0, 0
-        while now := {name: goal - self.tallies[name] for name, goal in goals.items() if self.tallies[name] < goal}:
-            if now != lacking:
-                lacking, deadline = now, time.monotonic() + PATIENCE + 10
-            assert time.monotonic() < deadline, f"these have stopped succeeding: {', '.join(lacking)}"
+        traffic, progress, next_blow = Standstill(), Standstill(), 0
+        while lacking := {name: goal - self.tallies[name] for name, goal in goals.items() if self.tallies[name] < goal}:
+            requests = self.tallies["requests"]
+            assert traffic.requests_during(requests, requests) is None, "the daemon has stopped answering"
+            # A slow machine is given as many requests as a quick one.
+            in_vain = progress.requests_during(lacking, requests) or 0
+            assert in_vain < 100_000, f"these have stopped succeeding: {', '.join(lacking)}"
             self.check()
-            if self.tallies["requests"] >= next_blow:
-                self.strike(self.random.choice(self.mortals))
-                next_blow = self.tallies["requests"] + self.random.randrange(2 * self.world.plan.blow_spacing)
+            if requests >= next_blow and (victims := self.lively()):
+                self.strike(self.random.choice(victims))
+                next_blow = requests + self.random.randrange(2 * self.world.plan.blow_spacing)
             time.sleep(0.02)
+
+    def lively(self):
+        """The mortals that have made a request since the last look. Killing one that is stuck would hide the cause."""
+        before, self.requests_by = (
+            self.requests_by,
+            {seat: self.tallies.of(seat, "requests") for seat in self.requests_by},
+        )
+        return [seat for seat in before if self.requests_by[seat] > before[seat]]
 
     def strike(self, seat):
         team = self.world.roles[seat].team
@@ -143,15 +165,16 @@ class Conductor:
     def pause(self):
         """Within the block every call has had its answer, and every process is resting."""
 
-        def resting():
-            self.check()
-            # A member may be waiting for one that rests already.
-            for team in range(self.world.lab.teams):
-                self.daemon.call("collective.release", group_key=team)
-            return self.crew.resting()
-
         with self.disturbances.during(PAUSE):
-            wait_until(resting, "every client to get its answers")
+            deadline = time.monotonic() + PATIENCE
+            while busy := self.crew.busy():
+                self.check()
+                if time.monotonic() > deadline:
+                    self.crew.blame(busy[0])
+                # A member may be waiting for one that rests already.
+                for team in range(self.world.lab.teams):
+                    self.daemon.call("collective.release", group_key=team)
+                time.sleep(0.05)
             yield
 
     def settle(self, first):

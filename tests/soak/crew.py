@@ -8,6 +8,10 @@ import traceback
 from soak.client import PAUSE, Client
 
 
+def give_up(*_):
+    raise AssertionError("a call has had no answer")
+
+
 class Crew:
     def __init__(self, world):
         self.world = world
@@ -25,6 +29,7 @@ class Crew:
         os.nice(5)
         # The drop-in library reports each outage there.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        signal.signal(signal.SIGUSR1, give_up)
         client = Client(self.world, seat, self._generations[seat])
         try:
             while True:
@@ -58,8 +63,17 @@ class Crew:
         for seat in range(len(self._processes)):
             self._check(seat, None)
 
-    def resting(self):
-        return set(self.world.resting) == {self.world.disturbances.number(PAUSE)}
+    def busy(self):
+        """The seats that are not sitting out the present pause."""
+        pause = self.world.disturbances.number(PAUSE)
+        return [seat for seat, latest in enumerate(self.world.resting) if latest != pause]
+
+    def blame(self, seat):
+        """Fails the soak, with the place where the client is waiting."""
+        os.kill(self.pid(seat), signal.SIGUSR1)
+        self._processes[seat].join(10)
+        self._check(seat, None)
+        raise AssertionError(f"the client in seat {seat} is stuck in a library")
 
     def close(self):
         for process in self._processes:

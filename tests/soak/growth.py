@@ -5,10 +5,10 @@ import json
 import re
 from pathlib import Path
 
-from soak.build import SANITIZED
 from soak.link import Link, request
 from support.inference import sealed_memfd
 from support.rpc import RpcError
+from support.sanitizers import SANITIZED
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,8 +11,6 @@ from support.rpc import Connection, RpcError
 
 ENCODINGS = ("values", "base64", "shared")
 FORMATS = {"uint8": "B", "int32": "i", "int64": "q"}
-# Only a bound on a wait for what will never come. It allows for a sanitizer and a busy machine.
-PATIENCE = 180
 
 
 def pack(dtype, values):
@@ -26,7 +24,8 @@ def request(method, /, **params):
 class Link(Connection):
     def __init__(self, path, count_requests):
         super().__init__(path)
-        self.socket.settimeout(PATIENCE)
+        # A busy machine can stretch any wait. The conductor finds unanswered calls when everyone should be resting.
+        self.socket.settimeout(None)
         self._count_requests = count_requests
         self._pools = {}
 

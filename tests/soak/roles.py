@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from soak import faults
-from soak.build import SANITIZED
 from soak.features import administration, batches, broadcasts, debug, iterators, models, programs, status
 from soak.samples import CAMERAS
+from support.sanitizers import SANITIZED
 
 # How often a visitor picks each scenario.
 SCENARIOS = {

@@ -6,7 +6,6 @@ import struct
 import time
 
 from soak.client import PAUSE
-from soak.link import PATIENCE
 from support.models import noise
 from support.rpc import RpcError
 
@@ -46,8 +45,7 @@ class Party:
         """When one member has failed alone, the others may wait for ever."""
         waiting = {self.links[slot].socket: slot for slot in slots}
         while waiting:
-            answered, _, _ = select.select(waiting, [], [], PATIENCE)
-            assert answered, "a broadcast got no answer"
+            answered, _, _ = select.select(waiting, [], [])
             yield from map(waiting.pop, answered)
 
 

@@ -5,16 +5,18 @@ import os
 import tempfile
 
 from soak.excuses import Setback
-from soak.link import PATIENCE
 from support.delegate import operator_of
 from support.interpreter import Interpreter, load_delegate, open_library
 from support.programs import LIBEDGETPU
 from support.rpc import RpcError
 
+# In seconds. The conductor gives up long before.
+FOR_EVER = "3600"
+
 
 def tpuctl(client):
     def ask(*words):
-        done = client.lab.daemon.tpuctl("--json", *words, timeout=PATIENCE)
+        done = client.lab.daemon.tpuctl("--json", *words, timeout=None)
         client.count("requests")
         answer = json.loads(done.stdout)
         if done.returncode != 0:
@@ -27,14 +29,14 @@ def tpuctl(client):
     with tempfile.NamedTemporaryFile(dir=client.lab.daemon.folder) as file:
         file.write(data)
         file.flush()
-        result = ask("run", sample.path, file.name, "--timeout", PATIENCE)
+        result = ask("run", sample.path, file.name, "--timeout", FOR_EVER)
     outputs = [bytes(tensor["values"]) for tensor in result["outputs"]]
     assert outputs == client.lab.outputs(sample.model, sample.file, [data]), "tpuctl gave a wrong result"
 
 
 def libedgetpu(client):
     """It hides restarts and evictions, so only a ban may fail an invoke."""
-    waits = dict.fromkeys(["TPUD_START_TIMEOUT", "TPUD_INVOKE_TIMEOUT"], str(PATIENCE))
+    waits = dict.fromkeys(["TPUD_START_TIMEOUT", "TPUD_INVOKE_TIMEOUT"], FOR_EVER)
     os.environ.update(waits, TPUD_SOCKET=str(client.lab.daemon.socket), TPUD_ALLOW_SIMULATED="1")
     model, library = client.random.choice(client.world.small).model, open_library(LIBEDGETPU)
     operator = operator_of(model)
