@@ -180,14 +180,14 @@ class Conductor:
     def settle(self, first):
         """Waits until only the cameras' connections, models and memories are left, and nothing has grown."""
         assert self.daemon.call("initialize", timeout_seconds=0)["success"]
-        cameras, deadline = len(self.world.cameras), time.monotonic() + 30
+        cameras, deadline = len(self.world.cameras), time.monotonic() + 60
         while True:
+            growth.have_memory_returned(self.daemon)
             now = growth.measure(self.daemon)
             excess = now.excess_over(first or now)
             if not excess and now.connections == now.objects == now.shared_mappings == cameras:
                 return now
             assert time.monotonic() < deadline, f"the idle daemon holds {now}, and has grown by {excess}"
-            time.sleep(0.2)
 
 
 def soak(lab, plan, seed):

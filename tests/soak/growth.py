@@ -1,11 +1,11 @@
 """What an idle daemon holds."""
 
 import dataclasses
-import json
 import re
+import time
 from pathlib import Path
 
-from soak.link import Link, request
+from soak.link import Link
 from support.inference import sealed_memfd
 from support.rpc import RpcError
 from support.sanitizers import SANITIZED
@@ -47,11 +47,17 @@ def charged_bytes(link):
     raise AssertionError("the daemon accepted a terabyte")
 
 
+def have_memory_returned(daemon):
+    """The daemon gives its free memory to the system a second after its last large message."""
+    with Link(daemon.socket, lambda count: None) as link:
+        link.write('{"jsonrpc": "2.0", "id": 1, "method": "status"' + " " * 65536 + "}")
+        link.read()
+    time.sleep(1.5)
+
+
 def measure(daemon):
     process = Path(f"/proc/{daemon.process.pid}")
     with Link(daemon.socket, lambda count: None) as link:
-        # After a message of over 1 MiB the daemon returns its free memory to the system.
-        link.write(json.dumps(request("status")).replace(" ", " " * (1 << 20), 1))
         listings = {"model.list": "models", "iterator.list": "iterators", "collective.list": "groups"}
         objects = sum(len(link.call(method)[key]) for method, key in listings.items())
         maps = (process / "maps").read_text().splitlines()
