@@ -31,7 +31,8 @@ def model():
     for sample in models.SAMPLES:
         small = replace(sample, parameter_bytes=16)
         yield from (small.tflite(), small.package())
-    yield models.Model(parameter_bytes=16).custom_options()
+    link_fields = {1: [{1: models.i32(64)}]}
+    yield models.Model(parameter_bytes=16, edit=lambda main: main[5][0].update(link_fields)).custom_options()
 
 
 def compact(value):
@@ -72,6 +73,7 @@ def dataset():
     for source, file in (RANGE, b""), (SLICES, b""), (RECORDS, b"h\0\1\1\2\1\0ff"), (op("npy"), npy_file(">i2")):
         yield from (compact([source, *stages]) + b"\0" + file for stages in ([], STAGES, [op("repeat"), STAGES[5]]))
     yield from (compact([RANGE, stage]) for stage in STAGES)
+    yield compact([RANGE, op("batch", batch_size=5), STAGES[-1] | {"count": 2}, STAGES[5], op("repeat"), STAGES[0]])
     yield compact([op("tensor_slices", tensors=[tensor("uint8", [2, 0], [])]), op("repeat"), STAGES[5]])
 
 

@@ -29,7 +29,7 @@ enum Cue : char {
 };
 
 /// Some calls wait for others. It only sets the pace: no check depends on it.
-constexpr Duration moment = 10ms;
+constexpr Duration moment = 4ms;
 
 /// Limits that a short input can reach.
 Config small_config() {
