@@ -69,7 +69,7 @@ void Framer::begin(char first) {
 
 std::optional<Frame> Framer::at_end_of_bytes() {
     const bool unfinished = mode_ == Mode::Text || mode_ == Mode::BareLine;
-    if (unfinished && position_ - start_ > limits_.bytes) return too_large();
+    if (mode_ == Mode::BareLine && position_ - start_ > limits_.bytes) return too_large();
     if (finished_ && mode_ == Mode::BareLine) return complete();
     if (finished_ && mode_ == Mode::Text) return wreck(Status::InvalidArgument, "the input ends inside a message");
 
@@ -83,8 +83,10 @@ std::optional<Frame> Framer::at_end_of_bytes() {
 }
 
 std::optional<Frame> Framer::scan_text() {
-    for (; position_ < buffer_.size(); ++position_, ++column_) {
-        if (token_ == Token::String && !skip_string()) break;
+    // A text breaks at its first byte over the limit, so that what is skipped does not depend on where a read ended.
+    const std::size_t end = start_ + std::min(buffer_.size() - start_, limits_.bytes);
+    for (; position_ < end; ++position_, ++column_) {
+        if (token_ == Token::String && !skip_string(end)) break;
         const char c = buffer_[position_];
         if (!accept(c)) {
             const std::string found = c == '\n' ? "a line end inside a string" : quote({&c, 1});
@@ -100,33 +102,36 @@ std::optional<Frame> Framer::scan_text() {
         }
         if (open_.empty()) {
             ++position_;
-            return position_ - start_ > limits_.bytes ? too_large() : complete();
+            return complete();
         }
-        if (token_ == Token::Word && open_.back() == '[') skip_listed_words();
+        if (token_ == Token::Word && open_.back() == '[') skip_listed_words(end);
         if (c == '\n') {
             ++lines_;
             column_ = std::string::npos;
         }
     }
+    if (end < buffer_.size()) return too_large();
     return std::nullopt;
 }
 
 /// Moves to the next byte of a string that matters, and says whether there is one yet.
-bool Framer::skip_string() {
+bool Framer::skip_string(std::size_t end) {
     const std::size_t from = position_;
-    while ((position_ += std::strcspn(&buffer_[position_], "\"\\\n")) < buffer_.size() && buffer_[position_] == '\0') {
+    while ((position_ += std::strcspn(&buffer_[position_], "\"\\\n")) < end && buffer_[position_] == '\0') {
         ++position_;
     }
+    position_ = std::min(position_, end);
     column_ += position_ - from;
-    return position_ < buffer_.size();
+    return position_ < end;
 }
 
 /// From within a word in a list, moves to the last byte of the words that follow it with "," or ", " between them.
 /// A tensor's values are megabytes of that, in lengths that no branch predictor can follow.
-void Framer::skip_listed_words() {
+void Framer::skip_listed_words(std::size_t end) {
     const auto part_at = [this](std::size_t at) { return list_parts[static_cast<unsigned char>(buffer_[at])]; };
     std::size_t last = position_;
     while ((part_at(last).followers & part_at(last + 1).kind) != 0) ++last;
+    last = std::min(last, end - 1);
     while (!is_word(buffer_[last])) --last;
     column_ += last - position_;
     position_ = last;

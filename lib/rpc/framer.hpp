@@ -54,8 +54,8 @@ private:
 
     bool accept(char c);
     bool accept_value(char c);
-    bool skip_string();
-    void skip_listed_words();
+    bool skip_string(std::size_t end);
+    void skip_listed_words(std::size_t end);
     void track_wreck(char c);
     void track_bracket(char c);
     bool ends_wreck(char first) const;

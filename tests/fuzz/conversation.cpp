@@ -21,6 +21,22 @@ std::vector<std::string> frames_in(rpc::Framer& framer) {
     return texts;
 }
 
+std::vector<std::string> frames_of(std::string_view stream, std::size_t piece, const Limits& limits) {
+    rpc::Framer framer = framer_for(limits);
+    std::vector<std::string> texts;
+    for (std::size_t at = 0; at < stream.size(); at += piece) {
+        framer.feed(stream.substr(at, piece));
+        if (at + piece >= stream.size()) framer.finish();
+        for (std::string& text : frames_in(framer)) texts.push_back(std::move(text));
+    }
+    return texts;
+}
+
+void check_same_frames(const std::vector<std::string>& uncut, const std::vector<std::string>& cut) {
+    require(uncut == cut, "framing does not depend on how the bytes arrive",
+            join(uncut, " | ") + " became " + join(cut, " | "));
+}
+
 /// A batch's members, or else the message itself.
 std::vector<JsonView> parts_of(std::string_view text) {
     const JsonView message = JsonView::parse(text);
@@ -41,12 +57,11 @@ void Conversation::finish() {
     framer_.finish();
     take_frames();
 
-    rpc::Framer uncut = framer_for(limits_);
-    uncut.feed(sent_);
-    uncut.finish();
-    const std::vector<std::string> frames = frames_in(uncut);
-    require(frames == frames_, "framing does not depend on how the bytes arrive",
-            join(frames, " | ") + " became " + join(frames_, " | "));
+    check_same_frames(frames_of(sent_, sent_.size(), limits_), frames_);
+
+    // Under these limits most messages break, each at another kind of place.
+    const Limits tight{.message_bytes = 20 + sent_.size() % 100, .nesting = 3};
+    check_same_frames(frames_of(sent_, sent_.size(), tight), frames_of(sent_, 7, tight));
 }
 
 void Conversation::take_frames() {

@@ -89,6 +89,13 @@ TEST_CASE("a text past a limit is refused once, and skipped whole") {
     expect_frames(std::string(300, 'x') + "\n" + good, {"!", good});
 }
 
+TEST_CASE("a text breaks at its first byte over the limit, wherever a read ends") {
+    const std::string at_limit = "[\"" + std::string(196, 'x') + "\"]";
+    expect_frames(at_limit + good, {at_limit, good});
+    expect_frames("[" + std::string(199, '1') + "]\n" + good, {"!", good});
+    expect_frames("{\"a\":" + std::string(200, ' ') + "\n" + good + "\n}\n" + good, {"!", "!", good});
+}
+
 TEST_CASE("how noise is cut up does not change its frames") {
     std::mt19937 random(1);
     const std::string_view alphabet = "{}[]\",:\\\n 1a";
