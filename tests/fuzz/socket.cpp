@@ -2,6 +2,7 @@
 // Some bytes are not sent, but direct the client: see Cue. `$model` and the like stand for the latest such handle.
 
 #include <poll.h>
+#include <pthread.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -77,7 +78,7 @@ std::size_t send(const UniqueFd& socket, std::string_view bytes, std::span<const
 
 class RunningDaemon {
 public:
-    explicit RunningDaemon(const Config& config) : thread_([&config] { run_daemon(config); }) {
+    explicit RunningDaemon(const Config& config) : thread_(run, std::cref(config)) {
         while (!accepts([&] { bystander_ = rpc::connect_socket(config.socket); })) std::this_thread::sleep_for(200us);
         catch_up();
     }
@@ -94,6 +95,12 @@ public:
     }
 
 private:
+    static void run(const Config& config) {
+        // A thread inherits this, so a dataset's has its name even before it has had a turn to run.
+        ::pthread_setname_np(::pthread_self(), "dataset");
+        run_daemon(config);
+    }
+
     std::thread thread_;
     UniqueFd bystander_;
 };
@@ -174,6 +181,7 @@ void eventually(const auto& holds, std::string_view rule) {
 
 std::size_t open_descriptors() { return coral::names_in("/proc/self/fd").size(); }
 
+/// The event loop counts as one.
 std::ptrdiff_t dataset_threads() {
     return std::ranges::count_if(coral::names_in("/proc/self/task"), [](const std::string& task) {
         Bytes name;
@@ -187,14 +195,14 @@ std::ptrdiff_t dataset_threads() {
 void test_one(ByteView input) {
     static const Config config = small_config();
     const bool iterates = text_of(input).find("$iterator") != std::string_view::npos;
-    const std::ptrdiff_t threads_before = iterates ? dataset_threads() : 0;
+    const std::ptrdiff_t threads_at_rest = iterates ? dataset_threads() + 1 : 0;
     const std::size_t descriptors_before = open_descriptors();
     {
         const RunningDaemon daemon(config);
         Client(daemon, config).play(text_of(input));
         // A daemon that stops leaves its datasets to the end of the process, lest a slow disk hold it up. So they
         // have to expire first.
-        if (iterates) eventually([&] { return dataset_threads() <= threads_before; }, "an idle dataset's threads end");
+        if (iterates) eventually([&] { return dataset_threads() <= threads_at_rest; }, "an idle dataset's threads end");
     }
     if (!iterates) eventually([&] { return open_descriptors() <= descriptors_before; }, "every descriptor is closed");
 }
