@@ -37,6 +37,11 @@ void check_same_frames(const std::vector<std::string>& uncut, const std::vector<
             join(uncut, " | ") + " became " + join(cut, " | "));
 }
 
+/// The two limits that cost a client its connection.
+bool announces_drop(std::string_view message) {
+    return message.find("descriptors") != std::string_view::npos || message.find("buffers") != std::string_view::npos;
+}
+
 /// A batch's members, or else the message itself.
 std::vector<JsonView> parts_of(std::string_view text) {
     const JsonView message = JsonView::parse(text);
@@ -102,7 +107,7 @@ void Conversation::check_reply(const JsonView& reply) {
         const std::optional<Status> status = from_name<Status>(error["data"]["status"].text());
         require(status && error["code"].integer() <= -32000, "an error has a code and a status");
         check_refusal({*status, error["message"].text()});
-        if (!reply["id"] && error["message"].text().find("descriptors") != std::string::npos) may_be_dropped_ = true;
+        if (!reply["id"] && announces_drop(error["message"].text())) may_be_dropped_ = true;
     } else {
         require(members == "id jsonrpc result" || members == "fds id jsonrpc result", "a reply is JSON-RPC", members);
     }

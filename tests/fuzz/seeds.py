@@ -142,7 +142,8 @@ def model_calls():
     yield (
         load + call("sim.inject", device="sim0", fault="hang") + send("model.run", model="$model", inputs=[pixels]) * 6
     )
-    yield call("model.load", base64="AAAA")
+    yield call("model.load", base64="AAAA") + load + run(tensor("int8", [1], [1]))
+    yield (PASS_MODEL * 16 + b"[" + CUT) * 3
 
 
 def iterator_calls():
@@ -151,6 +152,8 @@ def iterator_calls():
         ([RANGE, *STAGES], ["int8"], [[-1]], {"encoding": "base64"}),
         ([RANGE, op("repeat")], ["int64"], [[]], {"encoding": "shared", "max_elements": 3}),
         ([SLICES], ["float32", "int8"], [[1], []], {"output_types": ["float32", "int8"], "output_shapes": [[-1], []]}),
+        ([RANGE, op("repeat"), op("batch", batch_size=4096)], ["int64"], [[4096]], {"encoding": "base64"}),
+        ([RANGE, op("repeat"), op("batch", batch_size=65536)], ["int64"], [[-1]], {"encoding": "values"}),
         ([op("npy")], ["uint8"], [[3]], {"timeout_seconds": 1}),
     ):
         files = int(stages[0]["op"] == "npy")
