@@ -57,7 +57,7 @@ Measurement run_together(dataset::ThreadPool& pool, std::deque<Caller>& callers,
     };
 
     const Instant began = now();
-    std::vector<std::future<Measurement>> parts;
+    std::vector<dataset::Pending<Measurement>> parts;
     parts.reserve(callers.size());
     for (Caller& caller : callers) parts.push_back(pool.submit<Measurement>([&] { return keep_running(caller); }));
     for (const auto& part : parts) part.wait();

@@ -25,7 +25,7 @@ public:
     /// Nothing at the end. What `compute` threw is thrown here in its turn, and reading may go on.
     std::optional<T> next() {
         if (results_.empty()) return std::nullopt;
-        std::future<T> result = std::move(results_.front());
+        Pending<T> result = std::move(results_.front());
         results_.pop_front();
         read_ahead();
         return result.get();
@@ -41,7 +41,7 @@ private:
     std::size_t count_;
     std::size_t started_ = 0;
     std::function<T(std::size_t)> compute_;
-    std::deque<std::future<T>> results_;
+    std::deque<Pending<T>> results_;
     /// Last, so that its threads end first.
     ThreadPool pool_;
 };

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <future>
 #include <iterator>
 
 #include "lib/base/arithmetic.hpp"
@@ -44,13 +43,11 @@ public:
 private:
     /// Borrows the picks and the target, so it is waited for even when another part has thrown.
     struct Part {
-        explicit Part(std::future<Shortfalls> started) : result(std::move(started)) {}
+        explicit Part(Pending<Shortfalls> started) : result(std::move(started)) {}
         Part(Part&&) = default;
-        ~Part() {
-            if (result.valid()) result.wait();
-        }
+        ~Part() { result.wait(); }
 
-        std::future<Shortfalls> result;
+        Pending<Shortfalls> result;
     };
 
     mutable ThreadPool pool_;

@@ -6,9 +6,36 @@
 #include <future>
 #include <mutex>
 #include <thread>
+#include <variant>
 #include <vector>
 
+#include "lib/base/error.hpp"
+
 namespace tpud::dataset {
+
+/// The end of a task. A failure crosses between the threads as a value, so that they never share an exception.
+template <typename T>
+class Pending {
+public:
+    using Outcome = std::variant<T, Error>;
+
+    explicit Pending(std::future<Outcome> outcome) : outcome_(std::move(outcome)) {}
+
+    /// Returns at once after get().
+    void wait() const {
+        if (outcome_.valid()) outcome_.wait();
+    }
+
+    /// What the task returned, or else throws its failure. Call it once.
+    T get() {
+        Outcome outcome = outcome_.get();
+        if (const Error* failure = std::get_if<Error>(&outcome)) throw *failure;
+        return std::get<T>(std::move(outcome));
+    }
+
+private:
+    std::future<Outcome> outcome_;
+};
 
 /// Threads that serve one dataset and nothing else. Thread-safe.
 class ThreadPool {
@@ -23,11 +50,18 @@ public:
 
     std::size_t size() const { return threads_.size(); }
 
-    /// Tasks start in order. The future has what the task returns or throws.
+    /// Tasks start in order.
     template <typename T>
-    std::future<T> submit(auto task) {
-        auto packaged = std::make_shared<std::packaged_task<T()>>(std::move(task));
-        std::future<T> result = packaged->get_future();
+    Pending<T> submit(auto task) {
+        using Outcome = typename Pending<T>::Outcome;
+        auto packaged = std::make_shared<std::packaged_task<Outcome()>>([task = std::move(task)]() -> Outcome {
+            try {
+                return task();
+            } catch (const std::exception&) {
+                return Error::current();
+            }
+        });
+        Pending<T> result(packaged->get_future());
         post([packaged] { (*packaged)(); });
         return result;
     }
