@@ -14,7 +14,7 @@ namespace {
 /// Ten seconds of USB 3. A few hints could otherwise keep a device busy for hours.
 constexpr std::size_t max_transfer_bytes = 4096 * MiB;
 
-enum class HintKind : std::uint8_t { Dma = 1, Instruction = 2, Interrupt = 3, Fence = 4 };
+enum class HintKind : std::uint8_t { None = 0, Dma = 1, Instruction = 2, Interrupt = 3, Fence = 4 };
 enum class Buffer : std::int16_t { Output = 0, Input = 1, Parameters = 2, Scratch = 3 };
 enum class Direction : std::int16_t { ToDevice = 0, FromDevice = 1 };
 
@@ -123,6 +123,7 @@ private:
         case HintKind::Instruction: return instructions(body.scalar<std::int32_t>(schema::instruction_hint::chunk));
         case HintKind::Interrupt: return completion(body.scalar<std::int16_t>(schema::interrupt_hint::number));
         case HintKind::Fence: return step::Fence{};
+        case HintKind::None: break;
         }
         fail(Status::InvalidArgument, "its kind {} is unknown", static_cast<int>(kind));
     }

@@ -47,6 +47,7 @@ void empty_in_place(Json& tree) {
 
 struct Message {
     explicit Message(dom::element root) : tree(to_tree(root)) {}
+    // NOLINTNEXTLINE(bugprone-exception-escape): only iterators of different trees throw when compared.
     ~Message() { empty_in_place(tree); }
     Json tree;
 };
