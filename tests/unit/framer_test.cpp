@@ -44,8 +44,8 @@ TEST_CASE("texts are found in any layout") {
 TEST_CASE("long lists and strings are held to the same grammar as short ones") {
     const std::string list = "[1,22, 333,-4.5e1 , true,[6, 7],\"8\",9]";
     expect_frames(list + list, {list, list});
-    for (const std::string broken : {"[1,2,,3]", "[1, 2 3]", "[1,2, ]", "{\"a\":1,2}"})
-        expect_frames(broken + "\n" + good, {"!", good});
+    for (const char* broken : {"[1,2,,3]\n", "[1, 2 3]\n", "[1,2, ]\n", "{\"a\":1,2}\n"})
+        expect_frames(broken + good, {"!", good});
 
     const std::string with_nul("[\"a\0]\"]", 7);
     expect_frames(with_nul, {with_nul});
