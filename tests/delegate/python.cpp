@@ -2,13 +2,12 @@
 // A preloaded runtime would pass to every child, and clash there with the one that tpud and tpuctl have built in.
 
 #include <Python.h>
-#include <sanitizer/lsan_interface.h>
 
 #include <algorithm>
 #include <cstdlib>
 
-// ThreadSanitizer has no such function.
-#pragma weak __lsan_ignore_object
+/// Weak, since ThreadSanitizer has no such function.
+extern "C" [[gnu::weak]] void __lsan_ignore_object(const void* block);
 
 namespace {
 
