@@ -68,9 +68,11 @@ def large_broadcasts(client):
 
 def deserted_broadcast(client):
     party = Party(client, 3)
-    calls = [party.join(slot, 0, dtype="uint8", shape=[1]) for slot in (0, 1)]
-    for link in party.links[:2]:
-        link.call("status")
+    calls = []
+    # One after the other: a deserter that came first, with its device away, would fail alone.
+    for slot in (0, 1):
+        calls.append(party.join(slot, 0, dtype="uint8", shape=[1]))
+        party.links[slot].call("status")
     party.links[1].close()
     party.links[0].fails("member_left", calls[0])
 

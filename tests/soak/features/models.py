@@ -17,9 +17,9 @@ def inline_runs(client):
 
 
 def pinned_runs(client):
-    runner = Runner(client, client.connect())
+    runner, device = Runner(client, client.connect()), client.pick_device()
     for _ in range(4):
-        runner.run(8, devices=[client.pick_device()])
+        runner.run(8, devices=[device])
 
 
 def large_runs(client):
