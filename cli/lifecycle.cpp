@@ -43,8 +43,7 @@ ExitCode run_lifecycle(Session& session, std::string_view method, const Lifecycl
         if (arguments.force) json.field("force", true);
         if (more_params) more_params(json);
     };
-    const Duration patience =
-        arguments.timeout_seconds > 0 ? from_seconds(arguments.timeout_seconds) + 2s : client::Client::endless_patience;
+    const Duration patience = client::Client::patience_for(from_seconds(arguments.timeout_seconds), 2s);
     const client::Reply reply = session.daemon().call({method, params}, patience);
     if (!session.print_if_json(reply)) print_outcomes(reply.result);
     return exit_code_of(reply.result);

@@ -23,8 +23,7 @@ Tensor BroadcastGroup::take_part(std::string_view method, std::int32_t instance_
         json.field("encoding", TensorChannel::encoding_for(spec.byte_size()));
         write_role(json);
     };
-    const Duration patience =
-        membership_.timeout > 0s ? membership_.timeout + Client::usual_patience : Client::endless_patience;
+    const Duration patience = Client::patience_for(membership_.timeout);
     channel_->release_dropped();
     return channel_->receive(channel_->client().call({method, params}, patience).result["data"]);
 }

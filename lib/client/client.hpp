@@ -48,6 +48,11 @@ public:
     /// Enough for any method that does not wait.
     static constexpr Duration usual_patience = 15s;
     static constexpr Duration endless_patience = 24h * 365 * 10;
+    /// For a call with this `timeout_seconds`, where 0 is without limit. The margin lets the daemon be the one to give
+    /// up: only it can say what the call waited for, and that nothing was consumed.
+    static constexpr Duration patience_for(Duration timeout, Duration margin = usual_patience) {
+        return timeout > 0s ? timeout + margin : endless_patience;
+    }
 
     /// With no daemon, or no permission, the error says which, and its hint is the command that fixes it.
     explicit Client(std::string socket_path = rpc::default_socket_path());

@@ -5,11 +5,6 @@ namespace {
 
 constexpr Duration init_timeout = 60s;
 
-/// The daemon must be the one to give up: only then is it certain that nothing was consumed.
-Duration patience_for(Duration timeout) {
-    return timeout > 0s ? timeout + Client::usual_patience : Client::endless_patience;
-}
-
 }  // namespace
 
 Iterator::Iterator(Client& client, const std::vector<std::string>& devices, const std::vector<TensorSpec>& components)
@@ -33,7 +28,7 @@ Incarnation Iterator::init(std::string_view dataset, std::int64_t max_buffer_siz
                         json.field("timeout_seconds", to_seconds(init_timeout)).key("dataset").raw(stages);
                     }};
     if (file) request.descriptors = {*file};
-    return {handle_, client_->call(request, patience_for(init_timeout)).result["incarnation_id"].integer()};
+    return {handle_, client_->call(request, Client::patience_for(init_timeout)).result["incarnation_id"].integer()};
 }
 
 void Iterator::remove() {
@@ -56,7 +51,7 @@ CallId ShardReader::start(std::optional<std::size_t> most) {
 std::optional<ShardReader::Components> ShardReader::finish(CallId call) {
     JsonView result;
     try {
-        result = channel_->client().wait(call, patience_for(timeout_)).result;
+        result = channel_->client().wait(call, Client::patience_for(timeout_)).result;
     } catch (const RemoteError& error) {
         if (error.status() == Status::OutOfRange) return std::nullopt;
         throw;

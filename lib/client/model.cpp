@@ -12,7 +12,6 @@ namespace tpud::client {
 namespace {
 
 constexpr Duration load_patience = 65s;
-/// On top of a run's timeout, which the daemon should report first.
 constexpr Duration margin = 500ms;
 
 std::vector<TensorInfo> decode_infos(const JsonView& list) {
@@ -94,9 +93,7 @@ void Model::discard_unwanted() {
 RunResult Model::finish(const Pending& pending) {
     JsonView result;
     try {
-        result = channel_->client()
-                     .wait(pending.call, pending.timeout > 0s ? pending.timeout + margin : Client::endless_patience)
-                     .result;
+        result = channel_->client().wait(pending.call, Client::patience_for(pending.timeout, margin)).result;
     } catch (const RemoteError&) {
         unfinished_.erase(pending.call);
         throw;

@@ -40,11 +40,6 @@ std::size_t Shape::elements() const {
     return product;
 }
 
-bool Shape::accepts(const Shape& other) const {
-    return std::ranges::equal(dims(), other.dims(),
-                              [](std::int64_t ours, std::int64_t theirs) { return ours == unknown || ours == theirs; });
-}
-
 Shape Shape::stacked(std::int64_t count) const {
     std::array<std::int64_t, max_rank + 1> longer{count};
     std::ranges::copy(dims(), longer.begin() + 1);

@@ -28,8 +28,6 @@ public:
     bool is_known() const;
     /// Throws if a dimension is unknown.
     std::size_t elements() const;
-    /// Whether `other` has this rank, and these dimensions where they are known.
-    bool accepts(const Shape& other) const;
 
     /// The shape of `count` of these, stacked.
     Shape stacked(std::int64_t count) const;

@@ -15,7 +15,6 @@ struct TensorSpec {
 
     /// Throws if a dimension is unknown.
     std::size_t byte_size() const { return shape.elements() * size_of(dtype); }
-    bool accepts(const TensorSpec& other) const { return dtype == other.dtype && shape.accepts(other.shape); }
 
     bool operator==(const TensorSpec&) const = default;
 };

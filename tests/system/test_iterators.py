@@ -16,17 +16,10 @@ from support.inference import sealed_memfd
 from support.iterators import Iterator, count_to, pool, stage, threads_called
 from support.models import Model, Tensor
 from support.programs import BUILD, SOURCE
-from support.rpc import PATIENCE, RpcError
+from support.rpc import PATIENCE, RpcError, refused
 
 # Takes seconds to compute even one element, and memory only as it gets there.
 SLOW = count_to(2**62, stage("shuffle", seed=1), *[stage("cast", dtype="int8")] * 50, stage("batch", batch_size=2**26))
-
-
-@contextlib.contextmanager
-def refused(status, words=None):
-    with pytest.raises(RpcError, match=words) as caught:
-        yield
-    assert caught.value.status == status, caught.value.message
 
 
 @pytest.fixture
@@ -66,7 +59,7 @@ def test_elements_are_dealt_in_turn_and_each_shard_ends_by_itself(connection):
 def test_many_elements_come_stacked_and_a_short_batch_alone(connection):
     iterator = Iterator(connection, 2, shapes=[[-1]]).init(count_to(13, stage("batch", batch_size=2)), 8)
     assert iterator.get(0, max_elements=8) == [{"dtype": "int64", "shape": [3, 2], "values": [0, 1, 4, 5, 8, 9]}]
-    with refused("INVALID_ARGUMENT", r"next element has int64\[1\]"):
+    with refused("INVALID_ARGUMENT", "next element has int64[1]"):
         iterator.get(0, output_shapes=[[2]])
     assert iterator.get(0, max_elements=8) == [{"dtype": "int64", "shape": [1, 1], "values": [12]}]
     assert iterator.drain(1, max_elements=2) == [[2, 3, 6, 7], [10, 11]]
@@ -273,7 +266,7 @@ def test_limits_are_refused_by_name(simulate):
     first, second = Iterator(connection), Iterator(connection)
     with refused("RESOURCE_EXHAUSTED", "max-iterators"):
         Iterator(connection)
-    with refused("RESOURCE_EXHAUSTED", "256.*max-pool-threads"):
+    with refused("RESOURCE_EXHAUSTED", "256 in a pool (max-pool-threads)"):
         first.init(count_to(1, pool(257)))
     with refused("RESOURCE_EXHAUSTED", "max-user-memory-bytes"):
         first.init(count_to(2**62), 2**62)

@@ -54,12 +54,6 @@ TEST_CASE("a shape refuses what could overflow, even beside a zero") {
     CHECK_REFUSED((Shape{-1, 2}.elements()), "unknown");
 }
 
-TEST_CASE("an unknown dimension accepts any length, but not another rank") {
-    CHECK(Shape{-1, 2}.accepts({7, 2}));
-    CHECK_FALSE(Shape{-1, 2}.accepts({7, 3}));
-    CHECK_FALSE(Shape{-1}.accepts({7, 1}));
-}
-
 TEST_CASE("every byte's value reads back, in a list of any length") {
     for (const std::int64_t count : {0, 1, 1024, 2500}) {
         Bytes bytes(static_cast<std::size_t>(count));
