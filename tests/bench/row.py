@@ -20,9 +20,9 @@ class Row:
     # None where there is no target, or the peer is not installed.
     met: bool | None = None
 
-    def __str__(self):
-        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
-        return f"| {self.work} | {self.ours} | {self.peer} | {self.ratio} | {self.target} | {verdict} |"
+    @property
+    def verdict(self):
+        return {True: "met", False: "**missed**", None: ""}[self.met]
 
 
 def side_by_side(*contenders, rounds=5):

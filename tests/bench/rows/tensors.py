@@ -15,7 +15,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
-from bench.callers import Line, bare_exchange_seconds, request, tpuctl
+from bench.callers import Line, bare_exchange_seconds, request, run_quietly, tpuctl
 from bench.row import HELPERS, across_sizes, timed
 from bench.rows.delegate import program
 from bench.rows.inference import load
@@ -97,7 +97,7 @@ def run_times(daemon, shape, data):
     numpy.save(daemon.folder / "frame.npy", numpy.frombuffer(data, "uint8").reshape(shape))
     words = "run", model.write(daemon.folder), daemon.folder / "frame.npy", "--output", daemon.folder / "results"
     on_device = statistics.median(run.on_device for run in runs)
-    yield "`tpuctl run`, .npy to .npy", timed(tpuctl, daemon, *words) - on_device, bare
+    yield "`tpuctl run`, .npy to .npy", timed(tpuctl, daemon, *words) - on_device, bare + timed(run_quietly, "true")
 
 
 def iterator_times(daemon, shape, data):
@@ -115,7 +115,11 @@ def iterator_times(daemon, shape, data):
 
     bare = bare_exchange_seconds(1, len(data))
     params = json.dumps(iterator.params(0, encoding="base64"))
-    yield "`tpuctl call`, `base64`", timed(tpuctl, daemon, "call", "iterator.get_next_from_shard", params), bare
+    yield (
+        "`tpuctl call`, `base64`",
+        timed(tpuctl, daemon, "call", "iterator.get_next_from_shard", params),
+        bare + timed(run_quietly, "true"),
+    )
 
     passes = min(1000, (64 << 20) // len(data))
 
@@ -153,7 +157,7 @@ def broadcast_times(daemon, shape, data):
             thread.submit(receiver.receive)
             tpuctl(daemon, "call", "collective.bcast_send", f"@{daemon.folder}/send.json")
 
-    yield "`tpuctl call`, `base64`", timed(send), bare
+    yield "`tpuctl call`, `base64`", timed(send), bare + timed(run_quietly, "true")
 
 
 FEATURES = {"Run (simulated)": run_times, "Iterator's element": iterator_times, "Broadcast": broadcast_times}
@@ -170,4 +174,5 @@ def measure():
                     figures[interface].append(pair)
         for interface, pairs in figures.items():
             ours, bare = zip(*pairs, strict=True)
-            yield across_sizes(f"{feature}: {interface}", ours, "a bare socket", bare)
+            limit = "`true` and a bare socket" if "tpuctl" in interface else "a bare socket"
+            yield across_sizes(f"{feature}: {interface}", ours, limit, bare)

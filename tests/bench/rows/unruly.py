@@ -44,7 +44,7 @@ def measure():
             waits = list(waits_ms(client, unruly.start(daemon)))
         p99 = statistics.quantiles(waits, n=100)[-1]
         yield Row(
-            f"`status` at the 99th percentile, while another client {name.replace('_', ' ')}; simulated",
+            name.replace("_", " ").capitalize(),
             f"{p99:.1f} ms (worst {max(waits):.1f})",
             target="under 10 ms",
             met=p99 < 10,
