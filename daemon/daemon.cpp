@@ -9,6 +9,7 @@
 #include "daemon/memory/tensor_exchange.hpp"
 #include "daemon/methods/methods.hpp"
 #include "daemon/scheduler/scheduler.hpp"
+#include "daemon/server/impatience.hpp"
 #include "daemon/supervisor.hpp"
 #include "daemon/usage/ledger.hpp"
 #include "daemon/usage/run_statistics.hpp"
@@ -46,6 +47,7 @@ public:
                   counted(inventory_.select({}).size(), config_.simulate ? "simulated device" : "device"));
         supervisor_.ready();
         loop_.run();
+        leaving_.emplace(2ms);
     }
 
 private:
@@ -61,6 +63,8 @@ private:
     }
 
     const Config& config_;
+    /// Outlasts the other parts, whose end closes what is left of clients' descriptors on this thread.
+    std::optional<Impatience> leaving_;
     EventLoop loop_;
     SignalWatch terminate_{loop_, SIGTERM, [this] { stop(); }};
     SignalWatch interrupt_{loop_, SIGINT, [this] { stop(); }};

@@ -66,7 +66,7 @@ void Connection::take_turn() {
         if (std::exchange(has_input_, false)) receive();
         serve_messages(began + Turns::length);
         if (open()) {
-            outbox_.flush(socket_.get());
+            send_replies();
             account_for_buffers();
             update_watches();
         }
@@ -79,6 +79,16 @@ void Connection::take_turn() {
     awake_ = false;
     if (has_work()) wake();
     shared_.turns.count(now() - began);
+}
+
+/// A client that wrote its requests and left still has those that were read started, however many turns they take.
+void Connection::send_replies() {
+    try {
+        outbox_.flush(socket_.get());
+    } catch (const Error&) {
+        if (!has_work() || !hung_up()) throw;
+        outbox_ = {};
+    }
 }
 
 void Connection::receive() {

@@ -73,6 +73,7 @@ private:
     void on_ready();
     void wake();
     void take_turn();
+    void send_replies();
     void receive();
     void serve_messages(Instant deadline);
     void serve(const rpc::Frame& frame);

@@ -2,6 +2,8 @@
 
 #include <ctime>
 
+#include "lib/base/time.hpp"
+
 namespace tpud {
 
 /// Keeps signalling the thread that made it, which ends any wait that a signal can end.
@@ -10,7 +12,8 @@ namespace tpud {
 /// SO_LINGER and unsent data. Closing a connection drops those that are still unread in it.
 class Impatience {
 public:
-    Impatience();
+    /// `longest_wait` is under a second.
+    explicit Impatience(Duration longest_wait = 250us);
     ~Impatience();
     Impatience(const Impatience&) = delete;
     Impatience& operator=(const Impatience&) = delete;

@@ -1,13 +1,15 @@
 """Ill-behaved clients cost the daemon only so much, and only while they stay. tests/bench times them."""
 
 import os
+import socket
 from pathlib import Path
 
 import pytest
 import unruly
 from support.daemon import ORDINARY_USER, wait_until
 from support.sanitizers import SANITIZED
-from unruly.wire import last_words
+from unruly.descriptors import deaf_listener, lingering_socket
+from unruly.wire import last_words, line, request
 
 MEGABYTE = 1e6
 
@@ -37,6 +39,21 @@ def test_the_daemon_withstands_a_client_that(make_daemon, name):
         assert memory(daemon, "VmHWM") < resident + 256 * MEGABYTE
         wait_until(lambda: memory(daemon, "VmRSS") < resident + 32 * MEGABYTE, "its memory to be freed")
     assert daemon.call("shutdown")["success"]
+
+
+def test_a_lingering_socket_does_not_hold_up_the_daemon_s_exit(daemon):
+    with deaf_listener() as listener, daemon.connect(daemon.guest_socket) as guest:
+        with lingering_socket(listener) as fd:
+            socket.send_fds(guest.socket, [line(request("status")) + b"{"], [fd])
+        assert "result" in guest.read()
+        assert daemon.stop() == 0
+
+
+def test_what_a_client_wrote_before_it_left_is_started_however_long_that_takes(ready):
+    daemon = ready(1)
+    with daemon.connect() as connection:
+        connection.write(line(request("rpc.discover")) * 60 + line({"jsonrpc": "2.0", "method": "shutdown"}))
+    daemon.wait_for("sim0", state="off")
 
 
 def test_a_user_who_fills_the_daemon_locks_nobody_else_out(simulate, as_root):

@@ -69,12 +69,18 @@ def lingering_socket(listener):
         yield lingering.fileno()
 
 
-def passes_lingering_sockets(daemon):
-    """Each is passed ahead of the bytes that make the daemon drop it, so that the daemon's close is the last."""
-    with socket.socket() as listener, guests(daemon, 3) as (unclaimed, claimed, unread):
+@contextlib.contextmanager
+def deaf_listener():
+    with socket.socket() as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
         listener.bind(("127.0.0.1", 0))
         listener.listen()
+        yield listener
+
+
+def passes_lingering_sockets(daemon):
+    """Each is passed ahead of the bytes that make the daemon drop it, so that the daemon's close is the last."""
+    with deaf_listener() as listener, guests(daemon, 3) as (unclaimed, claimed, unread):
 
         def pass_one(connection):
             with lingering_socket(listener) as fd:
