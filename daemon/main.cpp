@@ -1,11 +1,14 @@
+#include <fcntl.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 
 #include "daemon/daemon.hpp"
 #include "lib/base/error.hpp"
 #include "lib/base/text.hpp"
+#include "lib/base/unique_fd.hpp"
 
 namespace {
 
@@ -22,6 +25,10 @@ void prepare_process() {
     ::getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
+
+    // Once there are threads, each doubling of the table of descriptors stalls its caller for 10 ms or more.
+    const auto highest = static_cast<int>(std::min<rlim_t>(files.rlim_max, 16384) - 1);
+    const tpud::UniqueFd grows_the_table(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, highest));
 }
 
 }  // namespace
