@@ -2,12 +2,38 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <utility>
 
 namespace tpud {
+namespace {
+
+/// A worker's wait for more work. If the last was brief, it stays awake for as long: a client that runs inferences
+/// back to back would otherwise wait, in each, for idle cores to wake.
+class Pause {
+public:
+    void begin(const auto& has_work) {
+        began_ = now();
+        if (!last_was_brief_ || began_ < crowded_until_) return;
+        while (!has_work() && now() - began_ < brief) std::this_thread::yield();
+        // Others want this core, and a sleeper gets it back sooner than one who yields.
+        if (now() - began_ > 1ms) crowded_until_ = now() + 250ms;
+    }
+
+    void end() { last_was_brief_ = now() - began_ < brief; }
+
+private:
+    static constexpr Duration brief = 200us;
+
+    Instant began_;
+    Instant crowded_until_;
+    bool last_was_brief_ = false;
+};
+
+}  // namespace
 
 /// What one thread shares with the loop. The thread keeps it alive after abandon().
 struct Worker::Shift : std::enable_shared_from_this<Shift> {
@@ -16,6 +42,9 @@ struct Worker::Shift : std::enable_shared_from_this<Shift> {
     std::deque<Task> work;   // guarded by mutex
     bool over = false;       // guarded by mutex
     std::deque<Then> thens;  // the loop's thread only
+    Pause pause;             // the worker's thread only
+    /// The size of `work`, for reading without the mutex.
+    std::atomic<std::size_t> waiting = 0;
 
     void serve(const Mailbox& mailbox) {
         while (Task next = take()) {
@@ -31,11 +60,14 @@ struct Worker::Shift : std::enable_shared_from_this<Shift> {
     }
 
     Task take() {
+        pause.begin([this] { return waiting > 0; });
         std::unique_lock lock(mutex);
         wake.wait(lock, [this] { return over || !work.empty(); });
+        pause.end();
         if (over) return nullptr;
         Task next = std::move(work.front());
         work.pop_front();
+        --waiting;
         return next;
     }
 
@@ -77,6 +109,7 @@ void Worker::submit(Task work, Then then) {
     {
         const std::lock_guard lock(shift_->mutex);
         shift_->work.push_back(std::move(work));
+        ++shift_->waiting;
     }
     shift_->wake.notify_one();
 }
