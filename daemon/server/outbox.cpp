@@ -4,6 +4,12 @@
 #include "lib/rpc/socket.hpp"
 
 namespace tpud {
+namespace {
+
+/// The socket of a client that keeps up never fills, and would hold the loop for the whole of a large reply.
+constexpr std::size_t most_at_once = 512 * KiB;
+
+}  // namespace
 
 void Outbox::push(std::string text, std::vector<SharedFd> descriptors) {
     bytes_ += text.size();
@@ -16,18 +22,21 @@ void Outbox::push(std::string text, std::vector<SharedFd> descriptors) {
 }
 
 void Outbox::flush(int socket) {
-    while (!parcels_.empty()) {
+    for (std::size_t room = most_at_once; !parcels_.empty();) {
         Parcel& parcel = parcels_.front();
         std::vector<int> descriptors;
         descriptors.reserve(parcel.descriptors.size());
         for (const SharedFd& descriptor : parcel.descriptors) descriptors.push_back(descriptor->get());
 
-        const std::size_t sent = rpc::send_some(socket, std::string_view(parcel.text).substr(parcel.sent), descriptors);
+        const std::size_t sent =
+            rpc::send_some(socket, std::string_view(parcel.text).substr(parcel.sent, room), descriptors);
         if (sent > 0) parcel.descriptors.clear();
         bytes_ -= sent;
+        room -= sent;
         parcel.sent += sent;
         if (parcel.sent < parcel.text.size()) return;
         parcels_.pop_front();
+        if (room == 0) return;
     }
 }
 

@@ -14,7 +14,7 @@ public:
     /// A line, with its end, or a piece of one.
     void push(std::string text, std::vector<SharedFd> descriptors);
 
-    /// Sends as much as the socket takes. Throws if the other end is gone.
+    /// Sends as much as the socket takes, up to a limit. Throws if the other end is gone.
     void flush(int socket);
 
     std::size_t bytes() const { return bytes_; }
