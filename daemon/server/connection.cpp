@@ -14,6 +14,7 @@ namespace tpud {
 namespace {
 
 constexpr std::size_t most_waiting_calls = 256;
+constexpr std::size_t short_reply = 1 * KiB;
 constexpr std::size_t most_unsent_bytes = 2 * MiB;
 /// Buffers are charged to their user in steps of this size, and the first is free.
 constexpr std::size_t buffer_step = 512 * KiB;
@@ -56,29 +57,45 @@ void Connection::wake() {
     shared_.turns.wait(after_message_ ? express_lane : peer_, [self = shared_from_this()] { self->take_turn(); });
 }
 
-/// All that a connection does happens in a turn, which the loop starts. Any failure in one ends the connection.
+/// All that a connection does happens in a turn, which the loop starts.
 void Connection::take_turn() {
     if (!open()) return;
     const auto self = shared_from_this();
     const Instant began = now();
     awake_ = true;
-    try {
+    close_on_failure([&] {
         if (std::exchange(has_input_, false)) receive();
         serve_messages(began + Turns::length);
-        if (open()) {
-            send_replies();
-            account_for_buffers();
-            update_watches();
-        }
+    });
+    // Waking a client costs more than a short reply does. When they go out together, fewer find theirs asleep.
+    if (outbox_.bytes() > 0 && outbox_.bytes() <= short_reply && !has_work()) {
+        shared_.turns.at_end_of_round([self] { self->end_turn(); });
+    } else {
+        end_turn();
+    }
+    shared_.turns.count(now() - began);
+}
+
+void Connection::end_turn() {
+    if (!open()) return;
+    close_on_failure([this] {
+        send_replies();
+        account_for_buffers();
+        update_watches();
+    });
+    awake_ = false;
+    if (has_work()) wake();
+}
+
+void Connection::close_on_failure(const Task& action) {
+    try {
+        action();
     } catch (const std::exception&) {
         const Error error = Error::current();
         log::debug("dropping client {}: {}", static_cast<std::uint64_t>(peer_.id), error.message());
         refuse(error);
         close(error);
     }
-    awake_ = false;
-    if (has_work()) wake();
-    shared_.turns.count(now() - began);
 }
 
 /// A client that wrote its requests and left still has those that were read started, however many turns they take.

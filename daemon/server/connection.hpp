@@ -73,6 +73,8 @@ private:
     void on_ready();
     void wake();
     void take_turn();
+    void end_turn();
+    void close_on_failure(const Task& action);
     void send_replies();
     void receive();
     void serve_messages(Instant deadline);

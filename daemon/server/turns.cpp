@@ -21,9 +21,17 @@ Task RoundRobin::pop() {
     return task;
 }
 
+Turns::Turns(EventLoop& loop)
+    : loop_(loop), next_round_(loop, [this] { play_round(); }), end_of_round_(loop, [this] { end_round(); }) {}
+
 void Turns::wait(const Peer& peer, Task turn) {
     waiting_.push(peer, std::move(turn));
     if (!next_round_.active()) next_round_.start_in_this_round();
+}
+
+void Turns::at_end_of_round(Task ending) {
+    endings_.push_back(std::move(ending));
+    if (!end_of_round_.active()) end_of_round_.start_in_this_round();
 }
 
 void Turns::count(Duration taken) {
@@ -36,6 +44,14 @@ void Turns::play_round() {
     next_round_.start(0s);
     while (spent() < round && !waiting_.empty()) waiting_.pop()();
     if (waiting_.empty()) next_round_.stop();
+}
+
+void Turns::end_round() {
+    while (!endings_.empty()) {
+        const Task ending = std::move(endings_.front());
+        endings_.pop_front();
+        ending();
+    }
 }
 
 }  // namespace tpud

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <list>
 #include <map>
 
@@ -29,12 +30,14 @@ public:
     /// A turn starts no further request after this long.
     static constexpr Duration length = 250us;
 
-    explicit Turns(EventLoop& loop) : loop_(loop), next_round_(loop, [this] { play_round(); }) {}
+    explicit Turns(EventLoop& loop);
 
     /// Whether a turn may start without waiting.
     bool vacant() const { return spent() < round && waiting_.empty(); }
     /// Calls `turn` later, and never from inside this call.
     void wait(const Peer& peer, Task turn);
+    /// For the brief end of a turn, once the others that are ready have had theirs.
+    void at_end_of_round(Task ending);
     /// After every turn, whether or not it waited.
     void count(Duration taken);
 
@@ -42,6 +45,7 @@ private:
     static constexpr Duration round = 1ms;
 
     void play_round();
+    void end_round();
     /// In the loop's present round.
     Duration spent() const { return counted_in_ == loop_.round() ? spent_ : 0s; }
 
@@ -50,6 +54,8 @@ private:
     Duration spent_ = 0s;
     std::uint64_t counted_in_ = 0;
     Timer next_round_;
+    std::deque<Task> endings_;
+    Timer end_of_round_;
 };
 
 }  // namespace tpud
