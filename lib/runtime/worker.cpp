@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <bitset>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -11,26 +12,26 @@
 namespace tpud {
 namespace {
 
-/// A worker's wait for more work. If the last was brief, it stays awake for as long: a client that runs inferences
-/// back to back would otherwise wait, in each, for idle cores to wake.
+/// A worker's wait for more work. If one of the last two was brief, it stays awake for as long: a client that runs
+/// inferences back to back, or in bursts, would otherwise wait in each for idle cores to wake.
 class Pause {
 public:
     void begin(const auto& has_work) {
         began_ = now();
-        if (!last_was_brief_ || began_ < crowded_until_) return;
+        if (recent_were_brief_.none() || began_ < crowded_until_) return;
         while (!has_work() && now() - began_ < brief) std::this_thread::yield();
         // Others want this core, and a sleeper gets it back sooner than one who yields.
         if (now() - began_ > 1ms) crowded_until_ = now() + 250ms;
     }
 
-    void end() { last_was_brief_ = now() - began_ < brief; }
+    void end() { (recent_were_brief_ <<= 1)[0] = now() - began_ < brief; }
 
 private:
     static constexpr Duration brief = 200us;
 
     Instant began_;
     Instant crowded_until_;
-    bool last_was_brief_ = false;
+    std::bitset<2> recent_were_brief_;
 };
 
 }  // namespace
