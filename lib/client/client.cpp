@@ -11,6 +11,8 @@
 namespace tpud::client {
 namespace {
 
+constexpr const char* no_answer = "no_answer";
+
 [[noreturn]] void throw_remote(const JsonView& error) {
     const JsonView data = error["data"];
     throw RemoteError(Error(from_name<Status>(data["status"].text_or("")).value_or(Status::Internal),
@@ -28,6 +30,16 @@ std::string member_text(std::string_view line, std::string_view key, bool follow
 
 Client::Client(std::string socket_path)
     : path_(std::move(socket_path)), socket_(connect_to_daemon(path_)), chunk_(64 * KiB) {}
+
+Reply Client::call(const Request& request, Duration patience) {
+    const CallId id = send(request);
+    try {
+        return wait(id, patience);
+    } catch (const Error& error) {
+        if (error.reason() == no_answer) unwanted_.insert(id);
+        throw;
+    }
+}
 
 CallId Client::send(const Request& request) {
     const CallId id{++calls_};
@@ -89,7 +101,7 @@ Reply Client::wait(CallId id, Duration patience) {
         if (refusal_) throw_remote(std::exchange(refusal_, {}));
         if (!await(POLLIN, deadline)) {
             throw Error(Status::DeadlineExceeded,
-                        fmt::format("tpud did not answer within {:.3g} s", to_seconds(patience)), "no_answer",
+                        fmt::format("tpud did not answer within {:.3g} s", to_seconds(patience)), no_answer,
                         "see whether it is well: systemctl status tpud");
         }
     }
@@ -145,16 +157,20 @@ void Client::take_line(std::string_view line) {
         refusal_ = message["error"];
         return;
     }
-    Arrival& arrival = arrivals_[static_cast<CallId>(message["id"].integer())];
-    arrival.error = message["error"];
-    if (arrival.error) return;
+    const auto id = static_cast<CallId>(message["id"].integer());
+    Arrival arrival{.error = message["error"]};
+    if (!arrival.error) arrival.reply = take_reply(message, line);
+    if (unwanted_.erase(id) == 0) arrivals_.emplace(id, std::move(arrival));
+}
 
+Reply Client::take_reply(const JsonView& message, std::string_view line) {
     const std::int64_t count = message["fds"] ? message["fds"].integer() : 0;
-    arrival.reply = {message["result"], member_text(line, R"("result":)", count > 0)};
-    for (; std::ssize(arrival.reply.descriptors) < count; descriptors_.pop_front()) {
+    Reply reply{message["result"], member_text(line, R"("result":)", count > 0)};
+    for (; std::ssize(reply.descriptors) < count; descriptors_.pop_front()) {
         if (descriptors_.empty()) fail(Status::ResourceExhausted, "no room for a descriptor that tpud sent");
-        arrival.reply.descriptors.push_back(std::move(descriptors_.front()));
+        reply.descriptors.push_back(std::move(descriptors_.front()));
     }
+    return reply;
 }
 
 void Client::hung_up() const {

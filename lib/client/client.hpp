@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "lib/base/time.hpp"
 #include "lib/rpc/error_object.hpp"
@@ -58,9 +59,9 @@ public:
     explicit Client(std::string socket_path = rpc::default_socket_path());
 
     /// `patience` guards against a daemon that has frozen. A method's own `timeout_seconds` should end sooner.
-    Reply call(const Request& request, Duration patience = usual_patience) { return wait(send(request), patience); }
+    Reply call(const Request& request, Duration patience = usual_patience);
 
-    /// For several calls in flight. They may be waited for in any order, each once.
+    /// For several calls in flight. They may be waited for in any order, each until it is answered.
     CallId send(const Request& request);
     Reply wait(CallId id, Duration patience = usual_patience);
 
@@ -90,6 +91,7 @@ private:
     bool await(short events, Instant deadline);
     void receive();
     void take_line(std::string_view line);
+    Reply take_reply(const JsonView& message, std::string_view line);
     [[noreturn]] void hung_up() const;
 
     std::string path_;
@@ -102,6 +104,8 @@ private:
     std::string unread_;
     std::deque<UniqueFd> descriptors_;
     std::map<CallId, Arrival> arrivals_;
+    /// Those that call() gave up on. Nobody has their ids, so their replies are dropped.
+    std::set<CallId> unwanted_;
     std::deque<Reply> notifications_;
     /// An error that belongs to no call: the daemon refused a whole message, or the connection.
     JsonView refusal_;

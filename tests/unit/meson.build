@@ -4,6 +4,7 @@ unit_tests = {
   'hal': [[sim_dep, test_models_dep], ['hal_test.cpp']],
   'coral': [[coral_dep], ['firmware_test.cpp']],
   'rpc': [[rpc_dep, message_parser_dep], ['framer_test.cpp', 'message_parser_test.cpp']],
+  'client': [[client_dep], ['client_test.cpp']],
   'dataset': [[dataset_dep], ['dataset_test.cpp']],
   'tensor': [[tensor_dep], ['tensor_test.cpp']],
   'model': [[model_dep, test_models_dep], ['model_test.cpp']],
