@@ -32,9 +32,7 @@ Connection::Connection(Shared& shared, UniqueFd socket, Peer peer)
                     on_ready();
                 }),
       writable_(shared.loop, socket_.get(), FdWatch::For::Writable, [this] { on_ready(); }),
-      hang_up_(shared.loop, socket_.get(), FdWatch::For::Changed, [this] {
-          if (hung_up()) close({Status::Cancelled, "the client hung up"});
-      }) {
+      changed_(shared.loop, socket_.get(), FdWatch::For::Changed, [this] { on_changed(); }) {
     readable_.start();
 }
 
@@ -47,6 +45,14 @@ void Connection::on_ready() {
         take_turn();
     } else {
         wake();
+    }
+}
+
+void Connection::on_changed() {
+    if (outbox_.held_back()) {
+        wake();
+    } else if (hung_up()) {
+        close({Status::Cancelled, "the client hung up"});
     }
 }
 
@@ -250,12 +256,13 @@ void Connection::update_watches() {
     }
     // libevent cannot watch one descriptor for both levels and edges. While there is something to send, the failure to
     // send it tells of a hang-up.
-    const bool sending = outbox_.bytes() > 0;
-    const bool deaf = !sending && ((input_ended_ && !backlog_) || calls_.size() >= most_waiting_calls);
-    if (!deaf) hang_up_.stop();
+    const bool sending = outbox_.bytes() > 0 && !outbox_.held_back();
+    const bool deaf =
+        !sending && (outbox_.held_back() || (input_ended_ && !backlog_) || calls_.size() >= most_waiting_calls);
+    if (!deaf) changed_.stop();
     writable_.set_active(sending);
-    readable_.set_active(!input_ended_ && !backlog_ && !congested());
-    hang_up_.set_active(deaf);
+    readable_.set_active(!deaf && !input_ended_ && !backlog_ && !congested());
+    changed_.set_active(deaf);
 }
 
 /// A client that has only stopped writing still gets its replies. POLLHUP means that it has stopped reading too.
@@ -275,7 +282,7 @@ void Connection::close(const Error& why) {
     }
     readable_.stop();
     writable_.stop();
-    hang_up_.stop();
+    changed_.stop();
     std::optional<Impatience> impatience;
     if (!input_ended_) impatience.emplace();
     socket_ = {};

@@ -71,6 +71,7 @@ private:
     };
 
     void on_ready();
+    void on_changed();
     void wake();
     void take_turn();
     void end_turn();
@@ -111,8 +112,8 @@ private:
 
     FdWatch readable_;
     FdWatch writable_;
-    /// While we are not reading, a hang-up shows only as an edge.
-    FdWatch hang_up_;
+    /// While we neither read nor send, a hang-up or the client's reading shows only as an edge.
+    FdWatch changed_;
 };
 
 }  // namespace tpud

@@ -1,5 +1,7 @@
 #include "daemon/server/outbox.hpp"
 
+#include <utility>
+
 #include "lib/base/bytes.hpp"
 #include "lib/rpc/socket.hpp"
 
@@ -24,13 +26,15 @@ void Outbox::push(std::string text, std::vector<SharedFd> descriptors) {
 void Outbox::flush(int socket) {
     for (std::size_t room = most_at_once; !parcels_.empty();) {
         Parcel& parcel = parcels_.front();
+        held_back_ = !may_pass(parcel.descriptors.size(), socket);
+        if (held_back_) return;
         std::vector<int> descriptors;
         descriptors.reserve(parcel.descriptors.size());
         for (const SharedFd& descriptor : parcel.descriptors) descriptors.push_back(descriptor->get());
 
         const std::size_t sent =
             rpc::send_some(socket, std::string_view(parcel.text).substr(parcel.sent, room), descriptors);
-        if (sent > 0) parcel.descriptors.clear();
+        if (sent > 0) descriptors_in_flight_ += std::exchange(parcel.descriptors, {}).size();
         bytes_ -= sent;
         room -= sent;
         parcel.sent += sent;
@@ -38,6 +42,15 @@ void Outbox::flush(int socket) {
         parcels_.pop_front();
         if (room == 0) return;
     }
+}
+
+/// Linux limits a sender's descriptors in flight, to all its clients together. One that never reads must not use them
+/// up.
+bool Outbox::may_pass(std::size_t descriptors, int socket) {
+    if (descriptors_in_flight_ + descriptors <= rpc::max_descriptors_per_message) return true;
+    if (!rpc::all_read(socket)) return false;
+    descriptors_in_flight_ = 0;
+    return true;
 }
 
 }  // namespace tpud

@@ -18,6 +18,8 @@ public:
     void flush(int socket);
 
     std::size_t bytes() const { return bytes_; }
+    /// The last flush stopped although the socket had room: the next line's descriptors wait for others to be read.
+    bool held_back() const { return held_back_; }
 
 private:
     struct Parcel {
@@ -26,8 +28,13 @@ private:
         std::size_t sent = 0;
     };
 
+    bool may_pass(std::size_t descriptors, int socket);
+
     std::deque<Parcel> parcels_;
     std::size_t bytes_ = 0;
+    /// Sent since the socket was last seen empty.
+    std::size_t descriptors_in_flight_ = 0;
+    bool held_back_ = false;
 };
 
 }  // namespace tpud

@@ -1,5 +1,7 @@
 #include "lib/rpc/socket.hpp"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -63,6 +65,13 @@ std::size_t send_some(int socket, std::string_view bytes, std::span<const int> d
     if (sent >= 0) return static_cast<std::size_t>(sent);
     if (errno == EAGAIN || errno == EINTR) return 0;
     fail_errno("cannot send");
+}
+
+bool all_read(int socket) {
+    int queued = 0;
+    if (::ioctl(socket, SIOCOUTQ, &queued) != 0) fail_errno("cannot look at the socket's queue");
+    // It counts memory, of which a message takes hundreds of bytes. Linux wakes us just before it deducts the last.
+    return queued <= 1;
 }
 
 std::optional<Received> receive_some(int socket, std::span<char> buffer, Descriptors descriptors) {

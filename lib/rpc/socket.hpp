@@ -26,6 +26,9 @@ UniqueFd connect_socket(const std::string& path);
 /// Returns how many bytes were sent, and 0 when the socket is full. The descriptors go with the first byte.
 std::size_t send_some(int socket, std::string_view bytes, std::span<const int> descriptors = {});
 
+/// Whether the other end has read all that was sent.
+bool all_read(int socket);
+
 struct Received {
     /// 0 at the end of the stream.
     std::size_t size = 0;

@@ -25,7 +25,7 @@ short kind_of(FdWatch::For condition) {
     switch (condition) {
     case FdWatch::For::Readable: return EV_READ | EV_PERSIST;
     case FdWatch::For::Writable: return EV_WRITE | EV_PERSIST;
-    case FdWatch::For::Changed: return EV_READ | EV_ET | EV_PERSIST;
+    case FdWatch::For::Changed: return EV_READ | EV_WRITE | EV_ET | EV_PERSIST;
     }
     return 0;
 }

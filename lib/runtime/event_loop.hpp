@@ -62,7 +62,7 @@ public:
 /// Fires while a descriptor is ready. It must be destroyed before the descriptor is closed.
 class FdWatch final : public Trigger {
 public:
-    /// `Changed` fires once for each arrival or hang-up, where `Readable` keeps firing until the data is read.
+    /// `Changed` fires once each time that the other end writes, reads or hangs up, where the others keep firing.
     enum class For { Readable, Writable, Changed };
 
     FdWatch(EventLoop& loop, int fd, For condition, Task task);

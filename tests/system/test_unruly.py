@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 import unruly
 from support.daemon import ORDINARY_USER, wait_until
+from support.iterators import Iterator, count_to
 from support.sanitizers import SANITIZED
 from unruly.descriptors import deaf_listener, lingering_socket
+from unruly.idlers import descriptors_in_flight
 from unruly.wire import last_words, line, request
 
 MEGABYTE = 1e6
@@ -54,6 +56,15 @@ def test_what_a_client_wrote_before_it_left_is_started_however_long_that_takes(r
     with daemon.connect() as connection:
         connection.write(line(request("rpc.discover")) * 60 + line({"jsonrpc": "2.0", "method": "shutdown"}))
     daemon.wait_for("sim0", state="off")
+
+
+def test_a_client_may_leave_while_its_descriptors_are_held_back(simulate):
+    daemon = simulate(1)
+    with daemon.connect() as connection:
+        [element] = Iterator(connection).init(count_to(1)).get(encoding="shared")
+        connection.write(line(request("memory.open", memory=element["memory"])) * 17)
+        wait_until(lambda: descriptors_in_flight(connection) == 16)
+    wait_until(lambda: daemon.call("status")["clients"] == 1, "its connection to close")
 
 
 def test_a_user_who_fills_the_daemon_locks_nobody_else_out(simulate, as_root):

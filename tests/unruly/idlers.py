@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import select
+from pathlib import Path
 
 from support.iterators import Iterator, count_to
 from support.rpc import RpcError
@@ -23,6 +24,11 @@ def send_until_slowed(connection, message):
     return sent // len(message)
 
 
+def descriptors_in_flight(connection):
+    words = Path(f"/proc/self/fdinfo/{connection.socket.fileno()}").read_text().split()
+    return int(words[words.index("scm_fds:") + 1])
+
+
 def never_reads(daemon):
     with guest(daemon) as connection:
         sent = send_until_slowed(connection, line(request("status")))
@@ -33,9 +39,13 @@ def never_reads(daemon):
 def never_reads_descriptors(daemon):
     with guest(daemon) as connection:
         [element] = Iterator(connection).init(count_to(1)).get(encoding="shared")
-        send_until_slowed(connection, line(request("memory.open", memory=element["memory"])))
+        sent = send_until_slowed(connection, line(request("memory.open", memory=element["memory"])))
         assert len(os.listdir(f"/proc/{daemon.process.pid}/fd")) < 100
+        assert descriptors_in_flight(connection) <= 16
         yield
+        for _ in range(sent):
+            assert connection.read()["fds"] == 1
+            os.close(connection.descriptors.pop(0))
 
 
 def never_reads_its_subscription(daemon):
