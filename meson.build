@@ -4,7 +4,15 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],
+  default_options: [
+    'cpp_std=c++20',
+    'optimization=2',
+    'debug=false',
+    'warning_level=2',
+    # Most of a file's time goes to its headers, so files are compiled in groups.
+    'unity=on',
+    'unity_size=16',
+  ],
 )
 
 add_project_arguments(

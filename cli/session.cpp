@@ -5,7 +5,7 @@
 namespace tpud::cli {
 namespace {
 
-constexpr std::string_view usage = "usage";
+constexpr std::string_view usage_reason = "usage";
 
 }  // namespace
 
@@ -35,12 +35,12 @@ ExitCode Session::report(const Error& error) const {
 }
 
 Error usage_error(std::string message) {
-    return {Status::InvalidArgument, std::move(message), std::string(usage),
+    return {Status::InvalidArgument, std::move(message), std::string(usage_reason),
             "see 'tpuctl --help' or 'tpuctl VERB --help'"};
 }
 
 ExitCode exit_code_for(const Error& error) {
-    if (error.reason() == usage) return ExitCode::Usage;
+    if (error.reason() == usage_reason) return ExitCode::Usage;
     if (error.reason() == client::no_daemon) return ExitCode::NoDaemon;
     if (error.reason() == "no_such_device") return ExitCode::NoSuchDevice;
     if (error.status() == Status::PermissionDenied) return ExitCode::NotPermitted;

@@ -13,7 +13,7 @@
 namespace tpud::cli {
 namespace {
 
-constexpr std::size_t max_file_bytes = 256 * MiB;
+constexpr std::size_t max_input_bytes = 256 * MiB;
 
 struct Signature {
     std::string_view format;
@@ -88,7 +88,7 @@ Tensor fit_array(Tensor array, const client::TensorInfo& input) {
 }  // namespace
 
 LoadedInput read_input(const std::string& path, const client::TensorInfo& input, const Normalization& normalization) {
-    Bytes file = read_file(path, max_file_bytes);
+    Bytes file = read_file(path, max_input_bytes);
     try {
         // First, because raw pixels can start as a JPEG file does.
         if (file.size() == input.spec.byte_size() && !is_named_as_encoded(path)) {

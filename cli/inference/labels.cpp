@@ -16,7 +16,7 @@ namespace {
 
 using Lines = std::vector<std::string_view>;
 
-constexpr std::size_t max_file_bytes = 16 * MiB;
+constexpr std::size_t max_labels_bytes = 16 * MiB;
 
 /// From UTF-8, or from the UTF-16 that Windows marks as such.
 std::string to_utf8(Bytes file) {
@@ -146,7 +146,7 @@ std::vector<std::string> parse_labels(std::string_view text, std::size_t classes
 }  // namespace
 
 std::vector<std::string> read_labels(const std::string& path, std::size_t classes) {
-    Bytes file = read_file(path, max_file_bytes);
+    Bytes file = read_file(path, max_labels_bytes);
     try {
         return parse_labels(to_utf8(std::move(file)), classes);
     } catch (const Error& error) {

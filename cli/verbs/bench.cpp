@@ -16,7 +16,7 @@ constexpr double usual_seconds = 2;
 
 constexpr std::array phases{Phase::Total, Phase::Queue, Phase::Upload, Phase::Device, Phase::Other};
 
-struct Arguments {
+struct BenchArguments {
     Target target;
     std::optional<double> seconds;
     std::optional<std::size_t> count;
@@ -85,7 +85,7 @@ void print_text(const Outcome& outcome) {
     print_concerns(outcome.devices);
 }
 
-ExitCode bench(Session& session, const Arguments& arguments) {
+ExitCode bench(Session& session, const BenchArguments& arguments) {
     const std::size_t count = arguments.count.value_or(most_runs);
     const Duration time = from_seconds(arguments.seconds.value_or(arguments.count ? most_seconds : usual_seconds));
     const std::size_t clients =

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t largest_params = 1024 * MiB;
 
-struct Arguments {
+struct CallArguments {
     std::string method;
     std::string params = "{}";
     std::vector<std::string> files;
@@ -31,7 +31,7 @@ std::string_view members_of(std::string_view params) {
     return params.substr(start, params.rfind('}') - start);
 }
 
-ExitCode call(Session& session, const Arguments& arguments) {
+ExitCode call(Session& session, const CallArguments& arguments) {
     const std::string params = params_text(arguments.params);
     const std::string_view members = members_of(params);
     client::Request request{arguments.method, [&](JsonWriter& json) { json.raw(members); }};

@@ -7,7 +7,7 @@ namespace {
 
 using MergedDevice = recording::MergeReport::MergedDevice;
 
-struct Arguments {
+struct MergeArguments {
     std::string folder;
     std::vector<std::string> sources;
 };
@@ -36,7 +36,7 @@ void print_text(const std::string& folder, const recording::MergeReport& report)
     for (const std::string& damage : report.damage) complain(damage);
 }
 
-ExitCode merge(Session& session, const Arguments& arguments) {
+ExitCode merge(Session& session, const MergeArguments& arguments) {
     const recording::MergeReport report = recording::merge(arguments.folder, arguments.sources);
     if (!session.print_if_json([&](JsonWriter& json) { describe(json, arguments.folder, report); })) {
         print_text(arguments.folder, report);

@@ -7,7 +7,7 @@
 namespace tpud::cli {
 namespace {
 
-struct Arguments {
+struct RecordArguments {
     std::string folder;
     std::vector<std::string> devices;
     std::optional<double> seconds;
@@ -55,7 +55,7 @@ void summarise(const Session& session, const std::string& folder, const Recorder
          "."});
 }
 
-ExitCode record(Session& session, const Arguments& arguments) {
+ExitCode record(Session& session, const RecordArguments& arguments) {
     catch_signals();
     const JsonView subscription =
         session.daemon()

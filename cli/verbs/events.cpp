@@ -4,7 +4,7 @@
 namespace tpud::cli {
 namespace {
 
-struct Arguments {
+struct EventsArguments {
     bool follow = false;
     std::optional<int> limit;
 };
@@ -21,7 +21,7 @@ void print_event(const JsonView& event) {
                 readings});
 }
 
-ExitCode show_events(Session& session, const Arguments& arguments) {
+ExitCode show_events(Session& session, const EventsArguments& arguments) {
     const client::Reply recent =
         session.daemon().call({arguments.follow ? "events.subscribe" : "events.list",
                                [&](JsonWriter& json) { json.field("limit", arguments.limit); }});

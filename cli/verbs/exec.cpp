@@ -7,7 +7,7 @@
 namespace tpud::cli {
 namespace {
 
-struct Arguments {
+struct ExecArguments {
     std::vector<std::string> command;
 };
 
@@ -46,7 +46,7 @@ void set_variable(const char* name, const std::string& value) {
     if (::setenv(name, value.c_str(), 1) != 0) fail_errno("exec: cannot set {}", name);
 }
 
-ExitCode exec(Session& session, const Arguments&) {
+ExitCode exec(Session& session, const ExecArguments&) {
     // The words come as they were typed, since the parser takes one such as "[1,2]" for a list.
     const auto dashes = std::ranges::find(session.words, std::string_view("--"));
     if (session.words.end() - dashes < 2) throw usage_error("exec: put the command after '--'");

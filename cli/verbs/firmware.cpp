@@ -10,7 +10,7 @@ namespace {
 /// In base64 this still fits in a message.
 constexpr std::size_t largest_file_to_send = 2 * MiB;
 
-struct Arguments {
+struct FirmwareArguments {
     std::string file;
     coral::FirmwareSettings settings;
 };
@@ -53,7 +53,7 @@ void save_for_daemon(const Session& session, ByteView file, const coral::Firmwar
     }
 }
 
-ExitCode import_firmware(Session& session, const Arguments& arguments) {
+ExitCode import_firmware(Session& session, const FirmwareArguments& arguments) {
     Bytes file = read_file(arguments.file, coral::firmware_file_limit);
     const bool running = daemon_is_running(session);
     try {

@@ -10,11 +10,11 @@ namespace {
 
 using hal::Health;
 
-struct Arguments {
+struct HealthArguments {
     bool strict = false;
 };
 
-ExitCode check_health(Session& session, const Arguments& arguments) {
+ExitCode check_health(Session& session, const HealthArguments& arguments) {
     const std::vector<JsonView> devices = list_devices(session.daemon());
     Health worst = devices.empty() ? Health::Fail : Health::Ok;
     for (const JsonView& device : devices)

@@ -11,9 +11,9 @@ namespace {
 using model::Model;
 
 /// FlatBuffers' own limit. The daemon's is configurable, and lower.
-constexpr std::size_t max_file_bytes = 2047 * MiB;
+constexpr std::size_t max_model_bytes = 2047 * MiB;
 
-struct Arguments {
+struct InspectArguments {
     std::string model;
 };
 
@@ -103,7 +103,7 @@ void print_text(const Model& model) {
 }
 
 std::shared_ptr<const Model> read_model(const std::string& path) {
-    Bytes file = read_file(path, max_file_bytes);
+    Bytes file = read_file(path, max_model_bytes);
     try {
         return Model::inspect(std::move(file));
     } catch (const Error& error) {
@@ -111,7 +111,7 @@ std::shared_ptr<const Model> read_model(const std::string& path) {
     }
 }
 
-ExitCode inspect(Session& session, const Arguments& arguments) {
+ExitCode inspect(Session& session, const InspectArguments& arguments) {
     const auto model = read_model(arguments.model);
     if (!session.print_if_json([&](JsonWriter& json) { write_result(json, *model); })) print_text(*model);
     return ExitCode::Done;

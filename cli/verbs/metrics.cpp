@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view method = "metrics.read";
 
-struct Arguments {
+struct MetricsArguments {
     std::optional<std::string> listen;
 };
 
@@ -58,7 +58,7 @@ ExitCode serve(const Session& session, const ListenAddress& address) {
     return ExitCode::Done;
 }
 
-ExitCode export_metrics(Session& session, const Arguments& arguments) {
+ExitCode export_metrics(Session& session, const MetricsArguments& arguments) {
     return arguments.listen ? serve(session, address_from(*arguments.listen)) : print_once(session);
 }
 

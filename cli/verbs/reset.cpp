@@ -3,12 +3,12 @@
 namespace tpud::cli {
 namespace {
 
-struct Arguments {
+struct ResetArguments {
     LifecycleArguments lifecycle;
     bool all = false;
 };
 
-ExitCode reset(Session& session, const Arguments& arguments) {
+ExitCode reset(Session& session, const ResetArguments& arguments) {
     LifecycleArguments chosen = arguments.lifecycle;
     if (arguments.all != chosen.devices.empty()) throw usage_error("reset takes either the devices or --all");
     if (arguments.all) {

@@ -4,12 +4,12 @@
 namespace tpud::cli {
 namespace {
 
-struct Arguments {
+struct SetArguments {
     LifecycleArguments lifecycle;
     hal::Clock clock{};
 };
 
-ExitCode set(Session& session, const Arguments& arguments) {
+ExitCode set(Session& session, const SetArguments& arguments) {
     return run_lifecycle(session, "devices.set", arguments.lifecycle,
                          [&](JsonWriter& json) { json.field("clock", arguments.clock); });
 }

@@ -4,14 +4,14 @@
 namespace tpud::cli {
 namespace {
 
-struct Arguments {
+struct SimArguments {
     std::string device;
     std::string fault;
     std::optional<int> count;
     std::optional<double> celsius;
 };
 
-ExitCode inject(Session& session, const Arguments& arguments) {
+ExitCode inject(Session& session, const SimArguments& arguments) {
     const auto params = [&](JsonWriter& json) {
         json.field("device", arguments.device).field("fault", arguments.fault);
         json.field("count", arguments.count).field("celsius", arguments.celsius);

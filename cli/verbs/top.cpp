@@ -4,11 +4,11 @@
 namespace tpud::cli {
 namespace {
 
-struct Arguments {
+struct TopArguments {
     double interval_seconds = 1;
 };
 
-ExitCode watch(Session& session, const Arguments& arguments) {
+ExitCode watch(Session& session, const TopArguments& arguments) {
     if (session.json) throw usage_error("top has no JSON form: use 'list', 'ps' or 'events' with --json");
     if (!terminal_extent() || ::isatty(STDIN_FILENO) == 0) return show_summary(session);
 

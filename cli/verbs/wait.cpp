@@ -10,7 +10,7 @@ namespace {
 
 constexpr Duration reconnect_interval = 50ms;
 
-struct Arguments {
+struct WaitArguments {
     std::vector<std::string> devices;
     hal::State state = hal::State::Ready;
     std::optional<int> count;
@@ -18,7 +18,7 @@ struct Arguments {
 };
 
 /// What is still lacking, or nothing once the wait is over.
-std::string shortfall(const Arguments& wanted, std::vector<JsonView> devices) {
+std::string shortfall(const WaitArguments& wanted, std::vector<JsonView> devices) {
     const auto named = [&](const JsonView& device) {
         return std::ranges::any_of(wanted.devices, [&](const std::string& name) { return is_called(device, name); });
     };
@@ -41,12 +41,12 @@ std::string shortfall(const Arguments& wanted, std::vector<JsonView> devices) {
     return reached >= needed ? "" : fmt::format("{} of {} are {}", reached, needed, name_of(wanted.state));
 }
 
-Error timed_out(const Arguments& arguments, std::string_view cause, std::string hint = {}) {
+Error timed_out(const WaitArguments& arguments, std::string_view cause, std::string hint = {}) {
     return {Status::DeadlineExceeded, fmt::format("wait: after {} s, {}", arguments.timeout_seconds, cause), "",
             std::move(hint)};
 }
 
-client::Reply wait_on_daemon(client::Client daemon, const Arguments& arguments, Instant deadline) {
+client::Reply wait_on_daemon(client::Client daemon, const WaitArguments& arguments, Instant deadline) {
     const auto patience = [&] { return std::max<Duration>(deadline - now(), 2s); };
     daemon.call({"events.subscribe", [](JsonWriter& json) { json.field("limit", 0); }}, patience());
     for (;;) {
@@ -59,7 +59,7 @@ client::Reply wait_on_daemon(client::Client daemon, const Arguments& arguments, 
     }
 }
 
-ExitCode wait(Session& session, const Arguments& arguments) {
+ExitCode wait(Session& session, const WaitArguments& arguments) {
     const Instant deadline = now() + from_seconds(arguments.timeout_seconds);
     for (;; std::this_thread::sleep_for(reconnect_interval)) {
         try {

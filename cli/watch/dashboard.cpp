@@ -16,9 +16,9 @@ constexpr std::size_t narrowest_graph = 4;
 
 std::size_t less(std::size_t total, std::size_t part) { return total - std::min(total, part); }
 
-std::size_t width_of(const Row& line) {
+std::size_t line_width(const Row& line) {
     std::size_t width = 0;
-    for (const Cell& cell : line) width += cli::width_of(cell.text);
+    for (const Cell& cell : line) width += width_of(cell.text);
     return width;
 }
 
@@ -112,7 +112,7 @@ Row Dashboard::title(std::size_t width) const {
     const auto simulated = [](const JsonView& device) { return device["simulated"].flag(); };
     if (!trouble_ && std::ranges::any_of(seen_.devices, simulated)) line.emplace_back(" (simulated)", Tone::Warning);
     const std::string corner = "q quits  " + time_of_day(std::time(nullptr));
-    if (const std::size_t gap = less(width, width_of(line) + corner.size()); gap > 1)
+    if (const std::size_t gap = less(width, line_width(line) + corner.size()); gap > 1)
         line.emplace_back(std::string(gap, ' ') + corner, Tone::Faint);
     return line;
 }
@@ -131,12 +131,12 @@ std::vector<Row> Dashboard::device_lines(Extent room) {
             return std::pair(Cell(history.load.line(width, line, height), Tone::Good),
                              Cell(history.celsius.line(width, line, height), Tone::Warning));
         };
-        const auto scale = [&](std::string_view text) { return cli::width_of(text) <= width ? text : ""; };
+        const auto scale = [&](std::string_view text) { return width_of(text) <= width ? text : ""; };
         return aligned({"NAME", "STATE", "HEALTH", "CLOCK", "LOAD", scale("0-100%"), "TEMP", scale("20-100 °C")},
                        device_table(devices, height, graphs_of));
     };
     // A trial with the narrowest graphs shows how much room the words leave.
-    const std::size_t least = width_of(table(narrowest_graph).back());
+    const std::size_t least = line_width(table(narrowest_graph).back());
     std::vector<Row> lines = table(least > room.columns ? 0 : narrowest_graph + (room.columns - least) / 2);
     if (shown < count) {
         lines.push_back(

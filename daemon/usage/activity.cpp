@@ -3,7 +3,7 @@
 namespace tpud {
 namespace {
 
-constexpr std::size_t most_models = 8;
+constexpr std::size_t most_recent_models = 8;
 
 std::int64_t second_of(Instant when) { return when.time_since_epoch() / 1s; }
 
@@ -40,7 +40,7 @@ void Activity::note_model(const std::string& handle, const std::optional<std::st
     ModelUse& use = models_[handle];
     use.name = name;
     use.last = std::max(use.last, when);
-    if (models_.size() > most_models) models_.erase(std::ranges::min_element(models_, {}, last_use));
+    if (models_.size() > most_recent_models) models_.erase(std::ranges::min_element(models_, {}, last_use));
 }
 
 Work Activity::recent(Instant when) const {

@@ -13,17 +13,17 @@ namespace {
 constexpr std::size_t largest_inline = 1 * KiB;
 constexpr std::size_t most_idle_mappings = 16;
 
-/// What keeps a received tensor's bytes as they are.
-struct Lease {
-    std::string handle;
-    std::string memory;
-    std::shared_ptr<const memory::Mapping> mapping;
-};
-
 }  // namespace
 
 /// Shared with the tensors, which may be dropped on any thread.
 struct TensorChannel::Leases {
+    /// What keeps a received tensor's bytes as they are.
+    struct Lease {
+        std::string handle;
+        std::string memory;
+        std::shared_ptr<const memory::Mapping> mapping;
+    };
+
     std::mutex mutex;
     /// By the address that a tensor's `owner` holds.
     std::map<const void*, Lease> held;
@@ -108,7 +108,7 @@ Tensor TensorChannel::receive(const JsonView& encoded) {
         if (auto lease = leases->held.extract(token)) leases->dropped.push_back(std::move(lease.mapped().handle));
     });
     const std::lock_guard lock(leases_->mutex);
-    leases_->held.emplace(owner.get(), Lease{encoded["lease"].text(), encoded["memory"].text(), mapping});
+    leases_->held.emplace(owner.get(), Leases::Lease{encoded["lease"].text(), encoded["memory"].text(), mapping});
     return {spec, bytes, std::move(owner)};
 }
 

@@ -36,6 +36,7 @@ public:
     void abandon();
 
 private:
+    class Pause;
     struct Shift;
 
     Mailbox mailbox_;

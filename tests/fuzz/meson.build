@@ -28,7 +28,8 @@ fuzz_seeds = custom_target(
 
 fuzz_dep = declare_dependency(
   dependencies: base_dep,
-  link_args: fuzzing ? '-fsanitize=fuzzer' : [],
+  # The targets stand in for some functions, such as the log's. The linker takes the first definition, which is theirs.
+  link_args: ['-Wl,--allow-multiple-definition', fuzzing ? '-fsanitize=fuzzer' : []],
   link_whole: static_library(
     'fuzz',
     'target.cpp',

@@ -30,7 +30,7 @@ void answer(UMockdevIoctlClient* client, long result) {
     umockdev_ioctl_client_complete(client, std::max(result, -1L), result < 0 ? static_cast<int>(-result) : 0);
 }
 
-int status_of(Outcome outcome) {
+int urb_status_of(Outcome outcome) {
     constexpr std::array errors{0, EPIPE, EOVERFLOW, EPROTO, ENOENT, ESHUTDOWN};
     return -errors.at(static_cast<std::size_t>(outcome));
 }
@@ -198,7 +198,8 @@ void UsbfsHandle::finish(Transfer transfer, Outcome outcome) {
     const BlockedCall call = *std::exchange(blocked_, std::nullopt);
     std::ranges::copy(transfer.data, bytes_in(call.buffer).begin());
     if (outcome == Outcome::Cancelled) return answer(call.client.get(), -ETIMEDOUT);
-    answer(call.client.get(), outcome == Outcome::Done ? static_cast<long>(transfer.data.size()) : status_of(outcome));
+    answer(call.client.get(),
+           outcome == Outcome::Done ? static_cast<long>(transfer.data.size()) : urb_status_of(outcome));
 }
 
 // The client's copy is written only now: umockdev sends changes back on its own thread, outside the lock.
@@ -210,7 +211,7 @@ long UsbfsHandle::reap(UMockdevIoctlData& slot) {
     memory_in_use_ -= memory_for(*done.argument.block);
 
     auto& urb = view<usbdevfs_urb>(*done.argument.block);
-    urb.status = status_of(done.outcome);
+    urb.status = urb_status_of(done.outcome);
     urb.actual_length = static_cast<int>(done.transfer.data.size());
     if (done.transfer.is_in()) {
         const std::size_t start = done.transfer.endpoint == endpoint::control ? setup_size : 0;

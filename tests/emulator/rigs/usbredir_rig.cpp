@@ -15,7 +15,7 @@ constexpr Duration settling_time = 300ms;
 /// The id of the read that the rig keeps posted for notices. QEMU never uses it.
 constexpr std::uint64_t notice_read = ~0ULL;
 
-std::uint8_t status_of(Outcome outcome) {
+std::uint8_t redirected_status_of(Outcome outcome) {
     constexpr std::array<std::uint8_t, 6> statuses{usb_redir_success, usb_redir_stall,     usb_redir_babble,
                                                    usb_redir_ioerror, usb_redir_cancelled, usb_redir_ioerror};
     return statuses.at(static_cast<std::size_t>(outcome));
@@ -216,7 +216,7 @@ private:
     }
 
     void finish(Transfer transfer, Outcome outcome) override {
-        const std::uint8_t status = status_of(outcome);
+        const std::uint8_t status = redirected_status_of(outcome);
         const auto length = static_cast<std::uint16_t>(transfer.data.size());
         const int size = transfer.is_in() ? static_cast<int>(transfer.data.size()) : 0;
         std::uint8_t* data = size > 0 ? transfer.data.data() : nullptr;
