@@ -55,7 +55,7 @@ void link_within(const fs::path& path, const fs::path& target) {
     link(path, target.lexically_relative(path.parent_path()));
 }
 
-std::string hex(std::uint64_t value, int digits) { return fmt::format("{:0{}x}", value, digits); }
+std::string sysfs_hex(std::uint64_t value, int digits) { return fmt::format("{:0{}x}", value, digits); }
 
 /// Every hub has the ids of a Linux root hub.
 Bytes hub_descriptors(Speed speed) {
@@ -120,16 +120,16 @@ Sysfs::Properties Sysfs::write_device(const Address& address, Speed speed, const
     write(folder / "descriptors", descriptors);
     write_attributes(folder, {{"authorized", "1"},
                               {"bConfigurationValue", "1"},
-                              {"bDeviceClass", hex(descriptors[4], 2)},
+                              {"bDeviceClass", sysfs_hex(descriptors[4], 2)},
                               {"bNumConfigurations", "1"},
                               {"bNumInterfaces", " 1"},
-                              {"bcdDevice", hex(word(12), 4)},
+                              {"bcdDevice", sysfs_hex(word(12), 4)},
                               {"busnum", std::to_string(address.bus)},
                               {"dev", device_id},
                               {"devnum", std::to_string(address.number)},
                               {"devpath", address.chain.empty() ? "0" : address.chain},
-                              {"idProduct", hex(word(10), 4)},
-                              {"idVendor", hex(word(8), 4)},
+                              {"idProduct", sysfs_hex(word(10), 4)},
+                              {"idVendor", sysfs_hex(word(8), 4)},
                               {"speed", speed == Speed::Super ? "5000" : "480"},
                               {"version", fmt::format("{:2x}.{:02x}", descriptors[3], descriptors[2])}});
     link_within(folder / "driver", root_ + "/sys/bus/usb/drivers/usb");
@@ -149,11 +149,11 @@ Sysfs::Properties Sysfs::write_device(const Address& address, Speed speed, const
 Sysfs::Properties Sysfs::write_interface(const Address& address, const Descriptors& descriptors) const {
     write_attributes(root_ + "/sys" + interface_path_of(address),
                      {{"bAlternateSetting", " 0"},
-                      {"bInterfaceClass", hex(descriptors.interface_class, 2)},
+                      {"bInterfaceClass", sysfs_hex(descriptors.interface_class, 2)},
                       {"bInterfaceNumber", "00"},
-                      {"bInterfaceProtocol", hex(descriptors.interface_protocol, 2)},
-                      {"bInterfaceSubClass", hex(descriptors.interface_subclass, 2)},
-                      {"bNumEndpoints", hex(descriptors.endpoints.size(), 2)}});
+                      {"bInterfaceProtocol", sysfs_hex(descriptors.interface_protocol, 2)},
+                      {"bInterfaceSubClass", sysfs_hex(descriptors.interface_subclass, 2)},
+                      {"bNumEndpoints", sysfs_hex(descriptors.endpoints.size(), 2)}});
     return {"DEVTYPE=usb_interface", fmt::format("PRODUCT={:x}/{:x}/100", descriptors.vendor, descriptors.product),
             fmt::format("INTERFACE={}/{}/{}", descriptors.interface_class, descriptors.interface_subclass,
                         descriptors.interface_protocol)};
