@@ -50,6 +50,7 @@ void Connection::on_ready() {
 
 void Connection::on_changed() {
     if (outbox_.held_back()) {
+        has_input_ = true;
         wake();
     } else if (hung_up()) {
         close({Status::Cancelled, "the client hung up"});
@@ -70,7 +71,7 @@ void Connection::take_turn() {
     const Instant began = now();
     awake_ = true;
     close_on_failure([&] {
-        if (std::exchange(has_input_, false)) receive();
+        if (has_input_ && wants_input()) receive();
         serve_messages(began + Turns::length);
     });
     // Waking a client costs more than a short reply does. When they go out together, fewer find theirs asleep.
@@ -90,7 +91,7 @@ void Connection::end_turn() {
         update_watches();
     });
     awake_ = false;
-    if (has_work()) wake();
+    if (has_work() || (has_input_ && wants_input())) wake();
 }
 
 void Connection::close_on_failure(const Task& action) {
@@ -108,6 +109,7 @@ void Connection::close_on_failure(const Task& action) {
 void Connection::send_replies() {
     try {
         outbox_.flush(socket_.get());
+        if (outbox_.held_back() && hung_up()) fail(Status::Cancelled, "the client hung up");
     } catch (const Error&) {
         if (!has_work() || !hung_up()) throw;
         outbox_ = {};
@@ -121,6 +123,8 @@ void Connection::receive() {
     std::optional<rpc::Received> received = rpc::receive_some(
         socket_.get(), shared_.read_buffer, room ? rpc::Descriptors::Wanted : rpc::Descriptors::Unwanted);
     impatience.reset();
+    // An edge does not come again for what is left.
+    has_input_ = received && outbox_.held_back();
     if (!received) return;
 
     backlog_ = true;
@@ -257,12 +261,12 @@ void Connection::update_watches() {
     // libevent cannot watch one descriptor for both levels and edges. While there is something to send, the failure to
     // send it tells of a hang-up.
     const bool sending = outbox_.bytes() > 0 && !outbox_.held_back();
-    const bool deaf =
+    const bool by_edges =
         !sending && (outbox_.held_back() || (input_ended_ && !backlog_) || calls_.size() >= most_waiting_calls);
-    if (!deaf) changed_.stop();
+    if (!by_edges) changed_.stop();
     writable_.set_active(sending);
-    readable_.set_active(!deaf && !input_ended_ && !backlog_ && !congested());
-    changed_.set_active(deaf);
+    readable_.set_active(!by_edges && wants_input());
+    changed_.set_active(by_edges);
 }
 
 /// A client that has only stopped writing still gets its replies. POLLHUP means that it has stopped reading too.

@@ -54,7 +54,7 @@ public:
     /// Notifications are to come, so the connection stays even when the client has no more to ask.
     void keep_open() { kept_open_ = true; }
 
-    /// Abandons the waiting calls, tells the client so if its socket has room, and hangs up.
+    /// Abandons the waiting calls, tells the client so if that needs no waiting, and hangs up.
     void close(const Error& why);
 
     /// Up to `count` of the descriptors received, oldest first.
@@ -86,6 +86,7 @@ private:
     void account_for_buffers();
     void update_watches();
     bool congested() const;
+    bool wants_input() const { return !input_ended_ && !backlog_ && !congested(); }
     bool has_work() const { return batch_ || (backlog_ && !congested()); }
 
     Shared& shared_;
@@ -112,7 +113,7 @@ private:
 
     FdWatch readable_;
     FdWatch writable_;
-    /// While we neither read nor send, a hang-up or the client's reading shows only as an edge.
+    /// Only an edge shows that the client has read, or that one whose requests we leave unread has hung up.
     FdWatch changed_;
 };
 

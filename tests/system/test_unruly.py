@@ -58,13 +58,30 @@ def test_what_a_client_wrote_before_it_left_is_started_however_long_that_takes(r
     daemon.wait_for("sim0", state="off")
 
 
-def test_a_client_may_leave_while_its_descriptors_are_held_back(simulate):
+@pytest.fixture
+def held_back(simulate):
+    """A daemon, and a connection that has not read 17 replies with descriptors."""
     daemon = simulate(1)
     with daemon.connect() as connection:
         [element] = Iterator(connection).init(count_to(1)).get(encoding="shared")
         connection.write(line(request("memory.open", memory=element["memory"])) * 17)
         wait_until(lambda: descriptors_in_flight(connection) == 16)
+        yield daemon, connection
+
+
+@pytest.mark.parametrize("leave", [socket.socket.close, lambda end: end.shutdown(socket.SHUT_RDWR)])
+def test_a_client_may_leave_while_its_descriptors_are_held_back(held_back, leave):
+    daemon, connection = held_back
+    leave(connection.socket)
     wait_until(lambda: daemon.call("status")["clients"] == 1, "its connection to close")
+
+
+def test_a_client_may_go_on_writing_while_its_descriptors_are_held_back(held_back):
+    _, connection = held_back
+    connection.write((b" " * 1000 + line(request("status"))) * 1000 + line(request("status", padding="x" * 600_000)))
+    connection.socket.shutdown(socket.SHUT_WR)
+    assert len(list(iter(connection.read, None))) == 17 + 1000 + 1
+    assert len(connection.descriptors) == 17
 
 
 def test_a_user_who_fills_the_daemon_locks_nobody_else_out(simulate, as_root):
