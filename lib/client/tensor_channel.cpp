@@ -11,6 +11,10 @@ namespace {
 
 /// Below this, encoding the bytes costs less than keeping track of them.
 constexpr std::size_t largest_inline = 1 * KiB;
+/// Our parser is slower than the daemon's.
+constexpr std::size_t largest_inline_result = 256;
+/// A program may collect more small results than a user has leases.
+constexpr std::size_t largest_copied = 1 * KiB;
 constexpr std::size_t most_idle_mappings = 16;
 
 }  // namespace
@@ -21,7 +25,8 @@ struct TensorChannel::Leases {
     struct Lease {
         std::string handle;
         std::string memory;
-        std::shared_ptr<const memory::Mapping> mapping;
+        std::shared_ptr<memory::Mapping> mapping;
+        ByteView bytes;
     };
 
     std::mutex mutex;
@@ -46,6 +51,7 @@ TensorChannel::TensorChannel(Client& client) : client_(client), leases_(std::mak
 
 TensorChannel::~TensorChannel() {
     try {
+        take_over_held();
         release_dropped();
         for (const Attached& each : attached_) {
             client_.notify({"memory.detach", [&](JsonWriter& json) { json.field("memory", each.handle); }});
@@ -53,6 +59,15 @@ TensorChannel::~TensorChannel() {
         client_.flush();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): what is not released expires.
     }
+}
+
+/// A lease expires some time after its connection closes, and the daemon then reuses the memory.
+void TensorChannel::take_over_held() {
+    const std::lock_guard lock(leases_->mutex);
+    std::map<memory::Mapping*, std::vector<ByteView>> parts;
+    for (const auto& [token, lease] : leases_->held) parts[lease.mapping.get()].push_back(lease.bytes);
+    for (const auto& [mapping, held] : parts) mapping->keep_privately(held);
+    for (auto& [token, lease] : leases_->held) leases_->dropped.push_back(std::move(lease.handle));
 }
 
 memory::BlankTensor TensorChannel::allocate(const TensorSpec& spec) {
@@ -92,15 +107,21 @@ Outgoing TensorChannel::offer(const Tensor& tensor) {
 }
 
 std::string_view TensorChannel::encoding_for(std::size_t bytes) {
-    return bytes <= largest_inline ? "base64" : "shared";
+    return bytes <= largest_inline_result ? "base64" : "shared";
 }
 
 Tensor TensorChannel::receive(const JsonView& encoded) {
     if (!encoded["memory"]) return decode_tensor(encoded.json());
 
     const TensorSpec spec = decode_spec(encoded.json(), {"memory", "offset", "lease"});
-    const std::shared_ptr<const memory::Mapping> mapping = pool_memory(encoded["memory"].text());
+    const std::shared_ptr<memory::Mapping> mapping = pool_memory(encoded["memory"].text());
     const ByteView bytes = mapping->slice(static_cast<std::size_t>(encoded["offset"].integer()), spec.byte_size());
+    if (bytes.size() <= largest_copied) {
+        Tensor copy = Tensor::make(spec, [&](MutableByteView own) { copy_bytes(bytes, own); });
+        const std::lock_guard lock(leases_->mutex);
+        leases_->dropped.push_back(encoded["lease"].text());
+        return copy;
+    }
 
     std::shared_ptr<const void> owner(new char, [leases = leases_](const char* token) {
         const std::unique_ptr<const char> freed_last(token);
@@ -108,7 +129,8 @@ Tensor TensorChannel::receive(const JsonView& encoded) {
         if (auto lease = leases->held.extract(token)) leases->dropped.push_back(std::move(lease.mapped().handle));
     });
     const std::lock_guard lock(leases_->mutex);
-    leases_->held.emplace(owner.get(), Leases::Lease{encoded["lease"].text(), encoded["memory"].text(), mapping});
+    leases_->held.emplace(owner.get(),
+                          Leases::Lease{encoded["lease"].text(), encoded["memory"].text(), mapping, bytes});
     return {spec, bytes, std::move(owner)};
 }
 
@@ -119,7 +141,7 @@ void TensorChannel::release_dropped() {
     if (!dropped.empty()) client_.notify({"memory.release", [&](JsonWriter& json) { json.field("leases", dropped); }});
 }
 
-std::shared_ptr<const memory::Mapping> TensorChannel::pool_memory(const std::string& handle) {
+std::shared_ptr<memory::Mapping> TensorChannel::pool_memory(const std::string& handle) {
     if (const auto known = pool_.find(handle); known != pool_.end()) return known->second;
     // The daemon drops memories that it no longer needs, and our mappings would keep their pages.
     if (pool_.size() >= most_idle_mappings)
@@ -127,8 +149,8 @@ std::shared_ptr<const memory::Mapping> TensorChannel::pool_memory(const std::str
 
     const Reply reply = client_.call({"memory.open", [&](JsonWriter& json) { json.field("memory", handle); }});
     const int fd = reply.descriptors.at(0).get();
-    return pool_[handle] = std::make_shared<const memory::Mapping>(fd, memory::size_of_sealed_memory(fd),
-                                                                   memory::Mapping::Access::Read);
+    return pool_[handle] =
+               std::make_shared<memory::Mapping>(fd, memory::size_of_sealed_memory(fd), memory::Mapping::Access::Read);
 }
 
 }  // namespace tpud::client

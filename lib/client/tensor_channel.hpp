@@ -41,7 +41,8 @@ public:
     /// The `encoding` to ask for, when the result's tensors have about this many bytes.
     static std::string_view encoding_for(std::size_t bytes);
 
-    /// A tensor of a result, in any encoding. One in shared memory is not copied, and is released once it is dropped.
+    /// A tensor of a result, in any encoding. A large one in shared memory is released once it is dropped, and is
+    /// copied only if it outlives the channel.
     Tensor receive(const JsonView& encoded);
 
     /// Tells the daemon, along with the client's next request, of the received tensors that have been dropped.
@@ -54,11 +55,12 @@ private:
     };
     struct Leases;
 
-    std::shared_ptr<const memory::Mapping> pool_memory(const std::string& handle);
+    void take_over_held();
+    std::shared_ptr<memory::Mapping> pool_memory(const std::string& handle);
 
     Client& client_;
     std::vector<Attached> attached_;
-    std::map<std::string, std::shared_ptr<const memory::Mapping>> pool_;
+    std::map<std::string, std::shared_ptr<memory::Mapping>> pool_;
     std::shared_ptr<Leases> leases_;
 };
 

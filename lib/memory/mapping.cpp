@@ -11,14 +11,24 @@
 #include "lib/base/error.hpp"
 
 namespace tpud::memory {
+namespace {
 
-Mapping::Mapping(int fd, std::size_t size, Access access) {
-    void* start = ::mmap(nullptr, size, access == Access::Read ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+MutableByteView map(std::size_t size, int protection, int flags, int fd) {
+    void* start = ::mmap(nullptr, size, protection, flags, fd, 0);
     if (start == MAP_FAILED) fail_errno("cannot map {} bytes of shared memory", size);
-    bytes_ = {static_cast<std::uint8_t*>(start), size};
+    return {static_cast<std::uint8_t*>(start), size};
 }
 
-Mapping::~Mapping() { ::munmap(bytes_.data(), bytes_.size()); }
+}  // namespace
+
+Mapping::Mapping(int fd, std::size_t size, Access access)
+    : bytes_(map(size, access == Access::Read ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED, fd)) {}
+
+Mapping::Mapping(std::size_t size) : bytes_(map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1)) {}
+
+Mapping::~Mapping() {
+    if (!bytes_.empty()) ::munmap(bytes_.data(), bytes_.size());
+}
 
 ByteView Mapping::slice(std::size_t offset, std::size_t size) const {
     if (offset > bytes_.size() || size > bytes_.size() - offset) {
@@ -26,6 +36,16 @@ ByteView Mapping::slice(std::size_t offset, std::size_t size) const {
              bytes_.size());
     }
     return bytes_.subspan(offset, size);
+}
+
+void Mapping::keep_privately(std::span<const ByteView> parts) {
+    const std::size_t size = bytes_.size();
+    Mapping copy(size);
+    for (const ByteView part : parts) copy_bytes(part, copy.bytes_.subspan(offset_of(part)));
+    if (::mremap(copy.bytes_.data(), size, size, MREMAP_MAYMOVE | MREMAP_FIXED, bytes_.data()) == MAP_FAILED) {
+        fail_errno("cannot replace {} bytes of shared memory", size);
+    }
+    copy.bytes_ = {};
 }
 
 bool Mapping::lies_within(ByteView part, ByteView whole) {

@@ -20,9 +20,16 @@ public:
     /// Throws unless all of it is inside.
     ByteView slice(std::size_t offset, std::size_t size) const;
 
+    /// Stops sharing: these parts keep their addresses and their bytes, whatever the file's owner writes from now on.
+    /// Other threads may be reading them meanwhile. The rest becomes zeros.
+    void keep_privately(std::span<const ByteView> parts);
+
     static bool lies_within(ByteView part, ByteView whole);
 
 private:
+    /// Of no file.
+    explicit Mapping(std::size_t size);
+
     MutableByteView bytes_;
 };
 

@@ -4,9 +4,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 
+#include "lib/client/tensor_channel.hpp"
 #include "tests/unit/refusal.hpp"
 
 using namespace tpud;
@@ -28,15 +30,24 @@ struct Conversation {
         std::filesystem::remove(path);
     }
 
+    void answer(int id, int fd) const {
+        const std::string line = fmt::format(R"({{"id":{0},"result":{{"call":{0}}},"fds":1}})", id) + '\n';
+        REQUIRE(rpc::send_some(daemon.get(), line, {&fd, 1}) == line.size());
+    }
+
     /// Answers with the writing end of a pipe. Returns the reading end, which shows when the client has closed it.
     UniqueFd answer(int id) const {
         std::array<int, 2> ends{};
         REQUIRE(::pipe2(ends.data(), O_NONBLOCK) == 0);
         UniqueFd reading(ends[0]);
         const UniqueFd writing(ends[1]);
-        const std::string line = fmt::format(R"({{"id":{0},"result":{{"call":{0}}},"fds":1}})", id) + '\n';
-        REQUIRE(rpc::send_some(daemon.get(), line, {&ends[1], 1}) == line.size());
+        answer(id, writing.get());
         return reading;
+    }
+
+    std::string heard() const {
+        std::array<char, 4096> text{};
+        return {text.data(), rpc::receive_some(daemon.get(), text).value().size};
     }
 };
 
@@ -65,4 +76,20 @@ TEST_CASE_FIXTURE(Conversation, "a call that was sent can be waited for again") 
     answer(1);
 
     CHECK(client->wait(id).result["call"].integer() == 1);
+}
+
+TEST_CASE_FIXTURE(Conversation, "a shared result that outlives its channel keeps its bytes, and gives back its lease") {
+    std::size_t size = 0;
+    SUBCASE("small") { size = 1000; }
+    SUBCASE("large") { size = 10'000; }
+    const memory::Segment pool(256 * KiB);
+    std::ranges::fill(pool.mapping().bytes(), 1);
+    answer(1, pool.fd());
+
+    const Tensor result = TensorChannel(*client).receive(JsonView::parse(
+        fmt::format(R"({{"dtype":"uint8","shape":[{}],"memory":"pool","offset":4000,"lease":"mine"}})", size)));
+    std::ranges::fill(pool.mapping().bytes(), 2);
+
+    CHECK(std::ranges::count(result.bytes, 1) == size);
+    CHECK(heard().find(R"("memory.release","params":{"leases":["mine"]})") != std::string::npos);
 }
