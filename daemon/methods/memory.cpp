@@ -5,10 +5,14 @@
 #include "lib/base/text.hpp"
 
 namespace tpud {
+namespace {
+
+using Type = Param::Type;
+using Need = Param::Need;
+
+}  // namespace
 
 void add_memory_methods(MethodTable& table, SharedMemory& shared) {
-    using Type = Param::Type;
-    using Need = Param::Need;
     table.add({
         .name = "memory.attach",
         .summary = "Maps one passed memfd, sealed with `F_SEAL_SHRINK`, so that tensors can refer to it. The daemon "
