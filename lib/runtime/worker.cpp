@@ -10,10 +10,11 @@
 #include <utility>
 
 namespace tpud {
+namespace {
 
 /// A worker's wait for more work. If one of the last two was brief, it stays awake for as long: a client that runs
 /// inferences back to back, or in bursts, would otherwise wait in each for idle cores to wake.
-class Worker::Pause {
+class Pause {
 public:
     void begin(const auto& has_work) {
         began_ = now();
@@ -32,6 +33,8 @@ private:
     Instant crowded_until_;
     std::bitset<2> recent_were_brief_;
 };
+
+}  // namespace
 
 /// What one thread shares with the loop. The thread keeps it alive after abandon().
 struct Worker::Shift : std::enable_shared_from_this<Shift> {

@@ -36,7 +36,6 @@ public:
     void abandon();
 
 private:
-    class Pause;
     struct Shift;
 
     Mailbox mailbox_;
